@@ -56,6 +56,12 @@ async def extent(session: Session, from_seq: int = 1) -> Extent:
     return Extent(first or oldest or 1, last or 0)
 
 
+async def has_unnumbered_index_row(session: Session, after: int) -> bool:
+    """SQLite stores any type, and sorts text and bytes after every number, where no block reaches them."""
+    statement = f"SELECT 1 FROM audit_index WHERE first_seq > $1 AND NOT {session.is_integer('first_seq')}"
+    return bool(await session.fetch(f"{statement} LIMIT 1", after))
+
+
 async def read_blocks(
     database: Database, first_seq: int | None, last_seq: int | None, *, with_index: bool = False
 ) -> AsyncGenerator[Block, None]:
@@ -69,16 +75,18 @@ async def read_blocks(
         while windows:
             while len(windows) <= _WINDOWS_AHEAD and (end := await windows[-1].end) is not None:
                 windows.append(_Window(database, end, routes))
-            for block in await windows[0].blocks:
+            for block in await asyncio.shield(windows[0].blocks):
                 if last_seq is not None and block.span and block.span[0] > last_seq:
                     return
                 yield block
                 await asyncio.sleep(0)  # requests go first
             windows.popleft()
     finally:
+        # Starlette cancels over and over once a client has gone. The shields see that a window is
+        # cancelled just once: a second time breaks off the closing of its connection.
         for window in windows:
             window.blocks.cancel()
-        await asyncio.gather(*(window.blocks for window in windows), return_exceptions=True)
+        await asyncio.shield(asyncio.gather(*(window.blocks for window in windows), return_exceptions=True))
 
 
 class _Window:
@@ -104,7 +112,10 @@ class _Window:
                 raise Refusal(
                     Reason.CONFLICT, "the oldest records were pruned while they were being read: try again"
                 )
-            following = await session.fetch(*_CHECKPOINTS.between(after, _HIGHEST))
+            following: list[Row] = [
+                (first, last if type(last) is int else 0, jws)  # SQLite stores any type
+                for first, last, jws in await session.fetch(*_CHECKPOINTS.between(after, _HIGHEST))
+            ]
             in_window = [one for one in following[1:] if one[0] < following[0][0] + _WINDOW_RECORDS]
             checkpoints = following[:1] + in_window
             is_last = len(checkpoints) == len(following) < _CHECKPOINTS.limit

@@ -29,13 +29,13 @@ _BLOCKS_A_TRANSACTION = 16  # on SQLite, one: there, the requests' commits wait 
 _TAKE_OLDEST = f"""
     DELETE FROM audit_inbox
     WHERE id <= (SELECT max(id) FROM (SELECT id FROM audit_inbox ORDER BY id LIMIT {BLOCK_RECORDS}) AS oldest)
-    RETURNING id, body
+    RETURNING id, CAST(body AS TEXT)
 """
 _HEAD = """
-    SELECT (SELECT jws FROM audit_checkpoints ORDER BY first_seq DESC LIMIT 1),
+    SELECT (SELECT CAST(jws AS TEXT) FROM audit_checkpoints ORDER BY first_seq DESC LIMIT 1),
            (SELECT last_seq FROM audit_checkpoints ORDER BY first_seq DESC LIMIT 1),
            (SELECT max(first_seq) FROM audit_checkpoints),
-           (SELECT max(first_seq) FROM audit_index),
+           (SELECT max(first_seq) FROM audit_index WHERE {is_numbered}),
            (SELECT max(seq) FROM audit_records)
 """
 
@@ -106,8 +106,8 @@ class Sealer:
 
     async def _head(self, session: Session) -> Head:
         """Goes on after anything stray, and leaves it for `verify` to report."""
-        [(jws, *numbers)] = await session.fetch(_HEAD)
-        stored = Head(max(number or 0 for number in numbers), jws)
+        [(jws, *numbers)] = await session.fetch(_HEAD.format(is_numbered=session.is_integer("first_seq")))
+        stored = Head(max(n if type(n) is int else 0 for n in numbers), jws)  # SQLite stores any type
         if stored.last_seq >= self._own_head.last_seq:
             return stored
         logger.error("The audit trail has lost its records after number %d", stored.last_seq)

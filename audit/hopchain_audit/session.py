@@ -68,6 +68,9 @@ class PostgresSession:
     def each(self, parameter: str) -> str:
         return f"unnest({parameter}::text[]) AS value"
 
+    def is_integer(self, column: str) -> str:
+        return "TRUE"
+
 
 class SqliteSession:
     def __init__(self, driver: Any) -> None:
@@ -101,6 +104,9 @@ class SqliteSession:
 
     def each(self, parameter: str) -> str:
         return f"json_each({parameter})"
+
+    def is_integer(self, column: str) -> str:
+        return f"(typeof({column}) = 'integer')"
 
 
 Session = PostgresSession | SqliteSession

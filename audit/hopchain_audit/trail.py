@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 import msgspec
 
 from hopchain.refusals import Reason, Refusal
-from hopchain_audit.blocks import Extent, extent, read_blocks
+from hopchain_audit.blocks import Extent, extent, has_unnumbered_index_row, read_blocks
 from hopchain_audit.checkpoints import Sign
 from hopchain_audit.entries import Entry, complete, to_entry
 from hopchain_audit.json_lines import lines_of
@@ -136,6 +136,9 @@ class Trail:
                 if verifier.progress.records >= reported + _RECORDS_BETWEEN_REPORTS:
                     reported = verifier.progress.records
                     yield verifier.progress
+        async with open_session(self._database) as session:
+            if await has_unnumbered_index_row(session, last_seq):
+                verifier.note_unnumbered_index_row()
         yield verifier.verdict()
 
     async def _export_blocks(self, span: Extent, form: Format) -> AsyncGenerator[str, None]:

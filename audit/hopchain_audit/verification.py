@@ -132,6 +132,11 @@ class Verifier:
                 self.progress.problem = broken.problem
         return self.progress.problem is None
 
+    def note_unnumbered_index_row(self) -> None:
+        """For one that lies beyond every block. An earlier problem is still named first."""
+        if self.progress.problem is None:
+            self.progress.problem = _unnumbered(self.progress.last_seq or 0).problem
+
     def verdict(self) -> Verdict:
         if self.progress.problem is None:
             try:
@@ -237,7 +242,14 @@ def _unsigned(block: Block, next_seq: int) -> Broken:
         return Broken(
             "inserted", seq, f"record {seq} was inserted, or its checkpoint removed: none covers it"
         )
+    if any(type(rows.first_seq) is not int for rows in block.index_rows or ()):
+        return _unnumbered(next_seq - 1)
     return Broken("cut", next_seq, f"the index lists records from {next_seq} on, which are gone")
+
+
+def _unnumbered(last_seq: int) -> Broken:
+    cause = "a row of audit_index has a first_seq that is not an integer"
+    return Broken("index", last_seq, f"the search index was changed after record {last_seq}: {cause}")
 
 
 def _check_records(checkpoint: Checkpoint, block: Block) -> None:

@@ -212,6 +212,59 @@ async def test_what_is_no_longer_text_is_named_and_stops_no_reader(sqlite_replic
     assert len((await sqlite_replica.export()).encode().splitlines()) == 35
 
 
+def plant_index_row(second="second", first_seq="first_seq", members="members"):
+    columns = f"'user:x', {second}, {first_seq}, {members}"
+    return f"INSERT INTO audit_index SELECT {columns} FROM audit_index WHERE term = 'user:user15'"
+
+
+# A row that is filed under no number is named at the end: record 33 is the verification's own.
+WRONG_TYPES = [
+    *((plant_index_row(first_seq=value), "index", 33) for value in ("'x'", "x'00'", "1000.5", "9e999")),
+    (plant_index_row(first_seq="12.5"), "index", 12),
+    (plant_index_row(second="'x'"), "index", 15),
+    (plant_index_row(members="'x'"), "index", 12),
+    ("UPDATE audit_index SET first_seq = 'x' WHERE term = 'user:user15'", "index", 15),
+    (
+        "INSERT INTO audit_routes SELECT x'00', route FROM audit_routes WHERE term = 'target:payroll'",
+        "index",
+        17,
+    ),
+    ("UPDATE audit_checkpoints SET last_seq = 'x' WHERE first_seq = 22", "checkpoint", 22),
+    ("UPDATE audit_checkpoints SET last_seq = 31.5 WHERE first_seq = 22", "checkpoint", 22),
+    ("UPDATE audit_checkpoints SET jws = x'00' WHERE first_seq = 22", "checkpoint", 22),
+]
+
+
+@pytest.mark.parametrize(("statement", "fault", "seq"), WRONG_TYPES)
+async def test_a_value_of_the_wrong_type_is_named_and_stops_no_sealing(sqlite_replica, statement, fault, seq):
+    await fill(sqlite_replica)
+    await sqlite_replica.sql(statement)
+    await sqlite_replica.seal([call()])
+    assert await sqlite_replica.sql("SELECT count(*), max(seq) FROM audit_records") == [(32, 32)]
+
+    problem = (await sqlite_replica.verify()).problem
+    assert (problem.fault, problem.seq) == (fault, seq)
+    assert f"record {seq}" in problem.description
+
+
+@pytest.mark.parametrize("first_seq", ["'x'", "1000.5"])
+async def test_sealing_that_goes_on_hides_no_index_row_without_a_number(sqlite_replica, first_seq):
+    await fill(sqlite_replica)
+    await sqlite_replica.sql(plant_index_row(first_seq=first_seq))
+    reports = await sqlite_replica.trail.verify(AUDITOR)
+    await sqlite_replica.seal([call()])
+    assert [report.problem.fault async for report in reports] == ["index"]
+
+    await sqlite_replica.sql("DELETE FROM audit_index WHERE term = 'user:x'")
+    assert (await sqlite_replica.verify()).ok
+
+
+async def test_bytes_in_the_inbox_stop_nothing(sqlite_replica):
+    await sqlite_replica.sql("INSERT INTO audit_inbox (body) VALUES (x'ff')")
+    await sqlite_replica.seal([call()])
+    assert [entry.reason for entry in await sqlite_replica.search(kind="trail")] == ["unreadable_record"]
+
+
 async def newest_checkpoint(replica):
     return (await replica.sql("SELECT jws FROM audit_checkpoints ORDER BY first_seq DESC LIMIT 1"))[0][0]
 
