@@ -13,9 +13,9 @@ from hopchain_cli.output import JsonOption, print_json
 from hopchain_gateway.redaction import placeholders
 from hopchain_gateway.redaction.codec import MalformedJson, decode, encode
 from hopchain_gateway.redaction.finder import Finder
-from hopchain_gateway.redaction.names import NamesModel, NamesUnavailable
+from hopchain_gateway.redaction.names import NamesModel
 from hopchain_gateway.redaction.splice import splice
-from hopchain_gateway.redaction.sweep import Span
+from hopchain_gateway.redaction.sweep import Span, Unmaskable
 from hopchain_gateway.redaction.view import View
 from hopchain_registry.model.redaction import RedactionRules
 
@@ -31,8 +31,8 @@ class _Reader:
     def find(self, view: View) -> list[Span]:
         try:
             return self._finder.find([view.text], self._kinds, {}, self._names)[0]
-        except NamesUnavailable as error:
-            raise CommandFailed(f"names could not be masked: {error}") from None
+        except Unmaskable as error:
+            raise CommandFailed(f"personal data could not be masked: {error}") from None
 
 
 def redact(

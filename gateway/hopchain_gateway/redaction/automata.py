@@ -38,6 +38,12 @@ def searcher(pattern: str) -> Matcher:
     return _matcher(pattern.encode(), _options())
 
 
+def spotter(pattern: str) -> Callable[[bytes], bool]:
+    """Whether a text holds a match. Python's `re` would try each of many alternatives at each place."""
+    search = searcher(pattern)
+    return lambda text: search(text, 0, len(text))[0][0] >= 0
+
+
 def literal_searcher(literals: Sequence[bytes]) -> Matcher:
     pattern = b"|".join(map(_re2.RE2.QuoteMeta, literals))
     return _matcher(pattern, _options(_re2.RE2.Options.Encoding.LATIN1))

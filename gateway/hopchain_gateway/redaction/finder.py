@@ -1,7 +1,7 @@
 """Runs every detector over the texts of one message, under one server's rules."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from operator import itemgetter
 
@@ -25,6 +25,7 @@ from hopchain_gateway.redaction.detectors import (
 from hopchain_gateway.redaction.detectors.numbers import number_detectors
 from hopchain_gateway.redaction.detectors.tables import table_detector
 from hopchain_gateway.redaction.echoes import find_echoes, is_distinctive
+from hopchain_gateway.redaction.neighbours import blanked, may_hide_more
 from hopchain_gateway.redaction.placeholders import essence, is_within_placeholder
 from hopchain_gateway.redaction.sweep import Scan, Span, Sweep
 from hopchain_registry.model.redaction import RedactionRules
@@ -36,15 +37,6 @@ _HEADINGS = (
     *(address_fields.ADDRESS_WORDS, address_fields.POSTCODE_WORDS, secret_fields.PASSWORD_WORDS),
     *(name_fields.NAME_WORDS, r"(?i:\bname|mail|gender|customer|patient|recipient)|(?:件|系|絡|货|貨)人"),
 )
-# Joined to other characters, or beside more digits: a weak form counts only where it stands alone.
-_TOUCHES_BEFORE = re.compile(
-    rb"(?<=\w)[\w+]|(?<=\w[-.@])[\w+]|(?<=\d[/:])[\w+]|(?:(?<=\d{4} )|(?<=\d{4}  ))\d"
-)
-_TOUCHES_AFTER = re.compile(
-    rb"(?<=\w)(?:[-.@]?[\w+]|(?:  ?|[/:])(?!\d{4}-\d\d-|(?:\d{1,3}\.){3})\+?\d(?:[-. ]?\d){7})"
-    rb"|(?<=\w[-.@])[\w+]"
-)
-_NEVER_TOUCHING = frozenset(b'"\\\n,=')
 _MOST_TOUCHING = 3
 _FIELD_NAME = re.compile(rb"[\w.\x80-\xff-]*(?: [\w]+)?$")
 
@@ -91,58 +83,71 @@ class Finder:
                 scan.spans += _outside_placeholders(scan.text, ((*name, "name", name[1]) for name in found))
         labelled, has_doubts = {**known}, False
         for scan in scans:
-            self._scan(scan)
+            for sweep in self._sweeps:
+                sweep.run(scan)
+            if scan.spans and may_hide_more(scan, scan.spans):
+                scan.spans += self._beside(scan)
+            if self._patterns:
+                scan.spans += self._by_pattern(scan.text)
             if scan.spans:
-                self._sift(scan, kinds, labelled)
+                scan.spans = self._wanted(scan.text, scan.spans, kinds, labelled)
             if scan.doubts:
                 has_doubts = True
         if has_doubts:
-            for scan in _settle_doubts(scans):
-                self._look_beside(scan)
-                self._sift(scan, kinds, labelled)
+            self._add(scans, _settled_doubts(scans), kinds, labelled)
         if labelled:
-            _add_echoes(scans, labelled)
+            self._add(scans, _echoes(scans, labelled), kinds, labelled)
         return list(map(_merged, scans))
 
-    def _scan(self, scan: Scan) -> None:
-        for sweep in self._sweeps:
-            sweep.run(scan)
-        if scan.spans and _any_touches(scan.text, scan.spans):
-            self._look_beside(scan)
+    def _add(
+        self,
+        scans: Sequence[Scan],
+        repeats: Sequence[list[Span]],
+        kinds: frozenset[str],
+        labelled: dict[bytes, str],
+    ) -> None:
+        """Adds other places of values that are to be masked, and whatever those hid."""
+        for scan, spans in zip(scans, repeats, strict=True):
+            scan.spans += spans
+            if spans and may_hide_more(scan, spans):
+                scan.spans += self._wanted(scan.text, self._beside(scan), kinds, labelled)
+
+    def _by_pattern(self, text: bytes) -> list[Span]:
+        spans: list[Span] = []
         for kind, pattern in self._patterns:
             group = min(pattern.groups, 1)
-            places = (match.span(group) for match in pattern.finditer(scan.text))
-            scan.spans += _outside_placeholders(
-                scan.text, [(start, end, kind, 0) for start, end in places if start < end]
-            )
+            places = (match.span(group) for match in pattern.finditer(text))
+            spans += [(start, end, kind, 0) for start, end in places if start < end]
+        return _outside_placeholders(text, spans)
 
-    def _sift(self, scan: Scan, kinds: frozenset[str], labelled: dict[bytes, str]) -> None:
-        """Keeps the spans that are to be masked, and notes the values that a label gave away."""
+    def _wanted(
+        self, text: bytes, spans: list[Span], kinds: frozenset[str], labelled: dict[bytes, str]
+    ) -> list[Span]:
+        """The spans that are to be masked. Notes the values that a label gave away."""
         if self._has_exceptions:
-            scan.spans = [kept for span in scan.spans for kept in self._without_exceptions(scan.text, span)]
+            spans = [kept for span in spans for kept in self._without_exceptions(text, span)]
         wanted = []
-        for span in scan.spans:
-            start, end, kind, label_end = span
-            if kind in kinds:
+        for span in spans:
+            if span[2] in kinds:
                 wanted.append(span)
-                if label_end and is_distinctive(value := scan.text[start:end]):
-                    labelled.setdefault(value, kind)
-        scan.spans = wanted
+                if span[3] and is_distinctive(value := text[span[0] : span[1]].strip()):
+                    labelled.setdefault(value, span[2])
+        return wanted
 
-    def _look_beside(self, scan: Scan) -> None:
-        """A value that touches another has no edge to be found by, until the other is masked."""
+    def _beside(self, scan: Scan) -> list[Span]:
+        """What more is found once the scan's values are out of the way."""
+        found: list[Span] = []
+        text, latest = scan.text, scan.spans
         for _ in range(_MOST_TOUCHING):
-            blanked = bytearray(scan.text)
-            for start, end, _kind, _label_end in scan.spans:
-                blanked[start:end] = b"\0" * (end - start)
-            again = Scan(bytes(blanked))
+            again = Scan(text := blanked(text, latest))
             for sweep in self._sweeps:
                 sweep.run(again)
-            latest = [span for span in again.spans if 0 not in blanked[span[0] : span[1]]]
-            scan.spans += latest
+            latest = [span for span in again.spans if 0 not in text[span[0] : span[1]]]
+            found += latest
             scan.doubts += again.doubts
-            if not _any_touches(scan.text, latest):
-                return
+            if not may_hide_more(scan, latest):
+                break
+        return found
 
     def _without_exceptions(self, text: bytes, span: Span) -> list[Span]:
         start, end, _, label_end = span
@@ -167,34 +172,21 @@ class Finder:
         return any(essence(spelling) in self._ignored_fields for spelling in spellings)
 
 
-def _any_touches(text: bytes, spans: Iterable[Span]) -> bool:
-    for start, end, _, _ in spans:
-        if text[start - 1] not in _NEVER_TOUCHING and _TOUCHES_BEFORE.match(text, start):
-            return True
-        if end < len(text) and text[end] not in _NEVER_TOUCHING and _TOUCHES_AFTER.match(text, end):
-            return True
-    return False
-
-
-def _settle_doubts(scans: Sequence[Scan]) -> Iterator[Scan]:
-    """A number that passed for an order id is masked after all if it was found for certain elsewhere.
-
-    Gives the scans in which such a number touches something more.
-    """
+def _settled_doubts(scans: Sequence[Scan]) -> list[list[Span]]:
+    """A number that passed for an order id is masked after all if it was found for certain elsewhere."""
     found = {scan.text[start:end]: kind for scan in scans for start, end, kind, _ in scan.spans}
-    for scan in scans:
-        settled = [
-            (*place, kind, 0) for place in scan.doubts if (kind := found.get(scan.text[slice(*place)]))
-        ]
-        scan.spans += settled
-        if _any_touches(scan.text, settled):
-            yield scan
+    return [
+        [(start, end, kind, 0) for start, end in scan.doubts if (kind := found.get(scan.text[start:end]))]
+        for scan in scans
+    ]
 
 
-def _add_echoes(scans: Sequence[Scan], kinds: Mapping[bytes, str]) -> None:
+def _echoes(scans: Sequence[Scan], kinds: Mapping[bytes, str]) -> list[list[Span]]:
+    others = []
     for scan, echoes in zip(scans, find_echoes([scan.text for scan in scans], kinds), strict=True):
         places = {span[:2] for span in scan.spans}
-        scan.spans += _outside_placeholders(scan.text, [echo for echo in echoes if echo[:2] not in places])
+        others.append(_outside_placeholders(scan.text, [echo for echo in echoes if echo[:2] not in places]))
+    return others
 
 
 def _outside_placeholders(text: bytes, spans: Iterable[Span]) -> list[Span]:
@@ -207,11 +199,13 @@ def _merged(scan: Scan) -> list[Span]:
     if len(spans) < 2:
         return spans
     spans.sort(key=itemgetter(0))
-    merged = [spans[0]]
+    merged, end = [], 0
     for span in spans:
-        start, end, kind, _ = merged[-1]
         if span[0] >= end:
             merged.append(span)
+            end = span[1]
         elif span[1] > end:
+            start, _, kind, _ = merged[-1]
             merged[-1] = (start, span[1], span[2] if span[1] - span[0] > end - start else kind, 0)
+            end = span[1]
     return merged

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
+from hopchain_gateway.redaction.sweep import Unmaskable
+
 if TYPE_CHECKING:
     from hopchain_gateway.redaction.bert import TokenClassifier
 
@@ -17,10 +19,6 @@ _PASSAGE = re.compile(rb'[^"\\{}\[\]\n]+')
 _MAY_HOLD_NAME = re.compile(rb"\b[A-Z][a-z]|\b[A-Z]{2,} [A-Z]{2,}\b|[\xc3-\xed]")
 _BETWEEN = " . "
 _INVALID_BYTE = re.compile("[\udc80-\udcff]")
-
-
-class NamesUnavailable(Exception):
-    """The model cannot be loaded or cannot take this text. The message never quotes the text."""
 
 
 class NamesModel:
@@ -38,7 +36,7 @@ class NamesModel:
                 if _MAY_HOLD_NAME.search(match[0]):
                     places.setdefault(match[0], []).append((index, match.start()))
         if sum(map(len, places)) > MOST_PROSE_BYTES:
-            raise NamesUnavailable(f"the message holds more than {MOST_PROSE_BYTES // 1024} KB of prose")
+            raise Unmaskable(f"the names model reads at most {MOST_PROSE_BYTES // 1024} KB of prose")
         found: list[list[tuple[int, int]]] = [[] for _ in texts]
         for passage, start, end in self._read(list(places)):
             for index, offset in places[passage]:
@@ -65,8 +63,8 @@ class NamesModel:
 
                 self._classifier = TokenClassifier(self._source)
             except ImportError:
-                raise NamesUnavailable("install Hopchain with its `names` extra") from None
+                raise Unmaskable("install Hopchain with its `names` extra") from None
             except Exception as error:
                 cause = f"{type(error).__name__}; it must be a BERT token classifier in safetensors"
-                raise NamesUnavailable(f"cannot load the model {self._source!r} ({cause})") from error
+                raise Unmaskable(f"cannot load the model {self._source!r} ({cause})") from error
         return self._classifier

@@ -13,11 +13,12 @@ from hopchain.refusals import Reason, Refusal
 from hopchain_gateway.redaction import placeholders
 from hopchain_gateway.redaction.finder import Finder
 from hopchain_gateway.redaction.messages import Contents
-from hopchain_gateway.redaction.names import NamesModel, NamesUnavailable
+from hopchain_gateway.redaction.names import NamesModel
 from hopchain_gateway.redaction.pieces import Piece, mask_pieces, piece_of
 from hopchain_gateway.redaction.screening import Screening
 from hopchain_gateway.redaction.sent import SentValues
 from hopchain_gateway.redaction.splice import StandIn
+from hopchain_gateway.redaction.sweep import Unmaskable
 from hopchain_gateway.redaction.vault import Vault
 from hopchain_registry.model.names import PERSONAL_DATA_PREFIX
 from hopchain_registry.model.redaction import RedactionRules
@@ -241,7 +242,7 @@ class CallMasker:
             return job()
         except Exception as error:
             # Another error's message could quote the text, so only its type is told.
-            cause = str(error) if isinstance(error, NamesUnavailable) else type(error).__name__
+            cause = str(error) if isinstance(error, Unmaskable) else type(error).__name__
             logger.warning("Masking failed: %s", cause)
             raise Refusal(Reason.REDACTION_FAILED, f"personal data could not be masked: {cause}") from None
 

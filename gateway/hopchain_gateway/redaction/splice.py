@@ -10,6 +10,7 @@ StandIn = Callable[[str, bytes], bytes]
 """Gives the placeholder for a kind and a value."""
 
 _NUMBER_CHARACTERS = b"0123456789.eE+-"
+_QUOTATION_MARK = ord('"')
 _NUMBER = re.compile(rb"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _AFTER_NUMBER = re.compile(rb"[\d.eE+-]*+(?=(?:\s|\\+[nrt])*+[,}\]])")
 _BEFORE_NUMBER_REVERSED = re.compile(rb'(?:\s|[nrt]\\+)*+(?:(?P<in_array>[\[,])|:\s*["])')
@@ -20,14 +21,17 @@ _JSON_TOKEN = re.compile(rb'"((?:[^"\\]++|\\.)*+)"|(-?\d[\d.eE+-]*+)', re.DOTALL
 
 def splice(view: View, spans: Sequence[Span], stand_in: StandIn) -> bytes:
     """The view's source with each span replaced. A masked JSON number becomes a string."""
-    source, position = view.source, 0
+    source, text, position = view.source, view.text, 0
+    if not spans:
+        return source
     parts: list[bytes] = []
     strings = None
     for start, end, kind, _ in spans:
-        placeholder = stand_in(kind, view.text[start:end])
+        placeholder = stand_in(kind, text[start:end])
         if view.layers:
             start, end = view.source_offset(start), view.source_offset(end)
-        if source[end - 1] in _NUMBER_CHARACTERS and (number := _json_number(source, start, end)):
+        may_be_number = source[end - 1] in _NUMBER_CHARACTERS and source[start - 1] != _QUOTATION_MARK
+        if may_be_number and (number := _json_number(source, start, end)):
             strings = strings or _OpenStrings(source)
             if (quote := strings.quote_for(number[0], number[2])) is not None:
                 start, end, placeholder = number[0], number[1], quote + placeholder + quote

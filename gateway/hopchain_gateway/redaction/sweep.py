@@ -3,24 +3,30 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from hopchain_gateway.redaction.automata import classifier, searcher
 
 Span = tuple[int, int, str, int]
 """Start, end, kind, and the end of the label that gave the value away (0 if its own form did)."""
 
+_MOST_CONTEXT = 3
+"""How far a trigger that takes in what precedes its value may start within the value before."""
 
-class Scan:
+
+class Unmaskable(Exception):
+    """A text cannot be checked, and so must be withheld. The message never quotes it."""
+
+
+class Scan(msgspec.Struct, gc=False):
     """One text being read, and what has been found in it."""
 
-    __slots__ = ("doubts", "read_until", "spans", "text")
-
-    def __init__(self, text: bytes) -> None:
-        self.text = text
-        self.spans: list[Span] = []
-        # Numbers that pass their checks, but stand where an order id or an amount would.
-        self.doubts: list[tuple[int, int]] = []
-        # Detectors that look far ahead note how far, so that none reads the same stretch twice.
-        self.read_until: dict[str, int] = {}
+    text: bytes
+    spans: list[Span] = []
+    doubts: list[tuple[int, int]] = []
+    """Numbers that pass their checks, but stand where an order id or an amount would."""
+    read_until: dict[str, int] = {}
+    """Detectors that look far ahead note how far, so that none reads the same stretch twice."""
 
 
 class Detector(NamedTuple):
@@ -34,6 +40,8 @@ class Detector(NamedTuple):
 
     trigger: str
     read: Callable[[Scan, int], int]
+    takes_context: bool = False
+    """Its trigger starts before its value, and so perhaps within the value that was found last."""
 
 
 class Sweep:
@@ -42,23 +50,25 @@ class Sweep:
     def __init__(self, detectors: Sequence[Detector], last: Callable[[Scan], None] | None = None) -> None:
         """`last` is a detector that needs no trigger."""
         self._last = last
+        self._takes_context = [detector.takes_context for detector in detectors]
         triggers = [detector.trigger for detector in detectors]
         self._readers = [detector.read for detector in detectors]
         self._search = searcher("|".join(f"(?:{trigger})" for trigger in triggers))
         self._which = classifier(triggers)
 
     def run(self, scan: Scan) -> None:
-        text, size, position = scan.text, len(scan.text), 0
-        search, which, readers = self._search, self._which, self._readers
-        while position < size:
-            start, end = search(text, position, size)[0]
-            if start < 0:
-                break
+        text, search = scan.text, self._search
+        size, taken = len(text), 0
+        start, end = search(text, 0, size)[0]
+        while start >= 0:
+            is_free = start >= taken
             # A candidate that fails its checksum must not hide one that overlaps it, so every trigger that
             # matches here gets its turn, and the search goes on from the next byte.
-            position = start + 1
-            for index in which(text[start : end + 1]):
-                if (read_until := readers[index](scan, start)) > position:
-                    position = read_until
+            for index in self._which(text[start : end + 1]):
+                may_read = is_free or self._takes_context[index]
+                if may_read and (read_until := self._readers[index](scan, start)) > taken:
+                    taken = read_until
+            position = taken - _MOST_CONTEXT
+            start, end = search(text, position if position > start else start + 1, size)[0]
         if self._last:
             self._last(scan)

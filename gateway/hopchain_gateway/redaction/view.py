@@ -79,6 +79,7 @@ _HTML = _Encoding(
 )
 # Full-width forms, other than the punctuation of ordinary Chinese prose; then spaces, dashes and invisibles.
 _FULL_WIDTH = rb"(?:\xbc[\x83-\x8b\x8d-\x99\x9c-\x9e\xa0-\xbf]|\xbd[\x80-\x9e])"
+_TYPOGRAPHY_STARTS = b"\xef\xe3\xe2\xc2"
 _TYPOGRAPHY = _Encoding(
     re.compile(
         rb"\xef" + _FULL_WIDTH + rb"(?:(?:\xef\xbc\x9a){0,2}\xef" + _FULL_WIDTH + rb"){0,63}"
@@ -88,24 +89,19 @@ _TYPOGRAPHY = _Encoding(
 )
 
 
-class _Run(NamedTuple):
-    source_start: int
-    source_end: int
-    decoded: bytes
-
-
 class _Layer(NamedTuple):
-    """The runs that one decoding replaced, and where each now starts."""
+    """The runs that one decoding replaced: where each stood, what it became, and where that now starts."""
 
+    sources: list[tuple[int, int]]
+    decoded: list[bytes]
     starts: list[int]
-    runs: list[_Run]
     unit_is_byte: bool
 
     def source_offset(self, offset: int) -> int:
         index = bisect_right(self.starts, offset) - 1
         if index < 0:
             return offset
-        source_start, source_end, decoded = self.runs[index]
+        (source_start, source_end), decoded = self.sources[index], self.decoded[index]
         inside = offset - self.starts[index]
         if inside >= len(decoded):
             return source_end + inside - len(decoded)
@@ -128,15 +124,17 @@ class View:
         if _BACKSLASH in source:
             self._undo(_BACKSLASHES)
         if _PERCENT_SIGN in self.text and self._undo(_PERCENT):
-            self._undo(_PERCENT)  # A URL inside a URL is encoded twice.
-            self._undo(_BACKSLASHES)
+            if _PERCENT_SIGN in self.text:
+                self._undo(_PERCENT)  # A URL inside a URL is encoded twice.
+            if _BACKSLASH in self.text:
+                self._undo(_BACKSLASHES)
         if _AMPERSAND in self.text:
             self._undo(_ENTITIES)
         if _LESS_THAN in self.text:
             self._undo(_HTML)
         if _ESCAPE in self.text:
             self._undo(_COLOURS)
-        if not self.text.isascii():
+        if not self.text.isascii() and any(map(self.text.__contains__, _TYPOGRAPHY_STARTS)):
             self._undo(_TYPOGRAPHY)
 
     def source_offset(self, offset: int) -> int:
@@ -147,24 +145,28 @@ class View:
 
     def _undo(self, encoding: _Encoding) -> bool:
         text = self.text
+        sources: list[tuple[int, int]] = []
         parts: list[bytes] = []
         starts: list[int] = []
-        runs: list[_Run] = []
-        position = length = 0
+        known: dict[bytes, bytes] = {}
+        position = shrunk = 0
         for match in encoding.pattern.finditer(text):
-            start, end = match.span()
-            # A decoded quote must not pass for one that ends a JSON string, nor a backslash escape one.
-            decoded = encoding.decode(match[0]).replace(b'"', b"'")
-            if decoded.endswith(b"\\") and not text[end : end + 1].isalnum():
-                decoded = decoded[:-1] + b"/"
+            start, end = source = match.span()
+            if (decoded := known.get(run := match[0])) is None:
+                # A decoded quote must not pass for one that ends a JSON string, nor a backslash escape one.
+                decoded = encoding.decode(run).replace(b'"', b"'")
+                if not decoded.endswith(b"\\"):
+                    known[run] = decoded
+                elif not text[end : end + 1].isalnum():
+                    decoded = decoded[:-1] + b"/"
+            sources.append(source)
+            starts.append(start - shrunk)
             parts += (text[position:start], decoded)
-            length += start - position
-            starts.append(length)
-            runs.append(_Run(start, end, decoded))
-            length += len(decoded)
+            shrunk += end - start - len(decoded)
             position = end
-        if runs:
-            parts.append(text[position:])
-            self.text = b"".join(parts)
-            self.layers.append(_Layer(starts, runs, encoding.unit_is_byte))
-        return bool(runs)
+        if not parts:
+            return False
+        self.layers.append(_Layer(sources, parts[1::2], starts, encoding.unit_is_byte))
+        parts.append(text[position:])
+        self.text = b"".join(parts)
+        return True

@@ -3,6 +3,7 @@ import json
 import pytest
 from pydantic import ValidationError
 
+from hopchain.refusals import Refusal
 from hopchain_registry.model.redaction import RedactionRules
 from loadtests.benchmarks.redaction_accuracy import is_caught, masked_ranges
 from loadtests.benchmarks.redaction_samples import log_rows, samples
@@ -109,6 +110,20 @@ def test_a_value_is_found_by_its_form_in_english_and_between_chinese_characters(
         ("auth ok 4111111111111111 USD 41.20", "auth ok [CARD] USD 41.20"),
         ("account: de89370400440532013000", "account: [IBAN]"),
         ("ssn,social security no.\n,078051120", "ssn,social security no.\n,[SSN]"),
+        ("身份证S123456789，居留证la37502504", "身份证[NATIONAL_ID]，居留证[NATIONAL_ID]"),
+        ("NI numberSR 77 86 43 A", "NI number[NATIONAL_ID]"),
+        ("field=ssn old=078051120 new=078 05 1121", "field=ssn old=[SSN] new=[SSN]"),
+        (
+            '{"field":"phone","old":"2125550123","new":"2125550124"}',
+            '{"field":"phone","old":"[PHONE]","new":"[PHONE]"}',
+        ),
+        ("?phone=0161+459+0285+Ext.+8543&x=1", "?phone=[PHONE]&x=1"),
+        ("Callback: 2125550123", "Callback: [PHONE]"),
+        ("homePhone=2125550123 iPhone 2125550199", "homePhone=[PHONE] iPhone 2125550199"),
+        ("disputes a charge on 4111 1111 1111 1111", "disputes a charge on [CARD]"),
+        ('{"creditor_name": "Zork Blatt"}', '{"creditor_name": "[NAME]"}'),
+        ("send it to 3587 Levy Light instead", "send it to [ADDRESS] instead"),
+        ("hashed_password=" + "k3" * 20, "hashed_password=[SECRET]"),
         ("Geburtsdatum: 04.03.1990", "Geburtsdatum: [BIRTH_DATE]"),
         ("Tax number 16-2651177", "Tax number [NATIONAL_ID]"),
         ("she lives at 97 Carrie Shoal now", "she lives at [ADDRESS] now"),
@@ -191,6 +206,11 @@ def test_a_bare_name_key_counts_when_the_value_or_its_neighbours_are_a_persons(m
         '"GET / HTTP/1.1" 201 - 729 2144 326 69; 0/0/3/41/229 200 1214 - -',
         "opencv_python-4.10.0.84-py3-none-any.whl and 8:6.9.11.60+dfsg-1.6",
         {"gtin": "5012240962555", "rows": 18772080409, "TradeNo": "2701025358700636"},
+        {"hashed_token": "441c3WEAEF6OWmXjjD89IfxLhjo0Cf8=", "client_token": "hmac-sha256:" + "c8" * 32},
+        {"signature": "ET SCAN Potential SSH Scan", "flow_id": 4111111111111111},
+        "deploy : PWD=/srv ; USER=root; Max Memory Used: 180 MB",
+        "be94c388-8967-4071-b564-af50c1d2e3f4",
+        "fe80::c6b3:1ff:fecd:4 fe80:0:0:0:c6b3:1ff:fecd:4 fd00:1:2:3:4:5:6:7 aa:bb:cc:dd:ee:ff:00:11",
         {"product": {"display_name": "Aero Desk Chair"}},
         "the tool call took 12345678 ns; 502 Bad Gateway; the password is required",
     ],
@@ -249,6 +269,25 @@ def test_a_value_found_in_one_field_is_masked_wherever_else_it_stands(masked, co
     assert result["note"] == f"ask [NAME], not {names[-1]}son"
 
 
+@pytest.mark.parametrize("value", ["13812345678", "501800000009", "11144477735"])
+def test_a_number_found_in_prose_is_masked_where_it_is_also_an_id(masked, value):
+    ids = {"user_id": value, "path": f"/users/{value}/orders"}
+    assert masked(ids) == ids
+    assert value not in json.dumps(masked(ids | {"note": f"I saw {value}, sadly"}))
+
+
+@pytest.mark.parametrize("key", ["8.8.8.8", "2606:4700::abcd", GITHUB_TOKEN + "id"])
+def test_a_number_is_found_under_a_key_that_is_masked_itself(masked, key):
+    assert list(masked({key: 13812345678}).values()) == ["[PHONE]"]
+
+
+def test_values_that_would_take_more_than_linear_time_to_look_for_are_refused(masked):
+    passwords = [{"password": "a-" * 4 + "b" * length} for length in range(1, 500)]
+    assert masked(passwords) == [{"password": "[SECRET]"}] * len(passwords)
+    with pytest.raises(Refusal, match="too many similar values"):
+        masked([passwords, "a-" * 20_000])
+
+
 def test_a_password_that_is_also_a_key_leaves_the_key_alone(masked):
     assert masked({"password": "password"}) == {"password": "[SECRET]"}
 
@@ -290,6 +329,9 @@ def test_html_sql_and_lined_up_columns_are_tables_too(masked, table):
         ("ann@example.com 234567890124", "[EMAIL] [NATIONAL_ID]"),
         ("4111111111111111 GB29NWBK60161331926819", "[CARD] [IBAN]"),
         ("234567890124/A123456789", "[NATIONAL_ID]/[NATIONAL_ID]"),
+        ("password=MySecretKey 0412345678", "password=[SECRET] [PHONE]"),
+        ("NW1 6XE/203.0.113.7", "[ADDRESS]/[IP]"),
+        ("0412345678 784-1985, phone: 784-1985", "[PHONE] [PHONE], phone: [PHONE]"),
     ],
 )
 def test_a_value_beside_another_is_found_in_the_first_pass(masked, text, expected):

@@ -23,6 +23,9 @@ FRAGMENTS = (
         "2125550123",
         "1990-03-04",
         "1 Elm Street",
+        "建国路88号",
+        "先生",
+        "%E7",
         "hunter2",
         "１２",
         "é",
@@ -85,6 +88,12 @@ def test_json_in_text_stays_valid(masked, document, ensure_ascii, indent):
     json.loads(masked(json.dumps(document, ensure_ascii=ensure_ascii, indent=indent)))
 
 
+@pytest.mark.parametrize("password", [" 123456", "123456, 7", "7], ", "true, null", ": [true"])
+def test_json_stays_valid_when_a_password_reads_as_part_of_it(masked, password):
+    document = {"password": password, "a": 123456, "b": [123456, 7], "c": [True, None]}
+    assert json.loads(masked(json.dumps(document)))["password"] == "[SECRET]"
+
+
 @thorough
 @given(documents)
 def test_json_in_a_string_of_a_structure_stays_valid(masked, document):
@@ -99,6 +108,13 @@ def test_masking_twice_changes_nothing_more(run, redactor, value):
     once = encode(message)
     run(begin(redactor).mask(message, "tools/call"))
     assert encode(message) == once
+
+
+@pytest.mark.parametrize("between", ["\n", "%E7", "%FF%FE"])
+@pytest.mark.parametrize("value", ["建国路88号", "路88号", "王小明先生", "王小明的电话", "Zoë Smith"])
+def test_a_placeholder_never_cuts_a_character(masked, between, value):
+    for place in range(len(value)):
+        assert "\ufffd" not in masked(f"北京市朝阳区{value[:place]}{between}{value[place:]}")
 
 
 NUMBERS = (*PLANTED, "13812345678", "9123 4567", "020 7946 0958", "(212) 555-0123", "234567890124", "12")

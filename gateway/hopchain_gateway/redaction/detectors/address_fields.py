@@ -39,7 +39,8 @@ _POSTCODE = re.compile(
     r"(?:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{3,7}(?:-\d{3,4}| ?[A-Z]{2}\b)?)(?!\w)"
 )
 _WHEREABOUTS = (
-    r"\b(?i:(?:liv|resid|locat)(?:e[sd]?|ing) (?:at|on)|(?:ship|deliver|mov)(?:p?e?d)? to|address at)"
+    r"\b(?i:(?:liv|resid|locat)(?:e[sd]?|ing) (?:at|on)|address at"
+    r"|(?:(?:ship|deliver|mov)(?:p?e?d)?|(?:ship|deliver|send|post|mail) (?:it|them|this)) to)"
 )
 _NUMBER_AND_STREET = re.compile(rf"\d{{1,6}}(?: [{CAPITAL}][^\W\d_]+){{2,4}}(?!\w)")
 _LONGEST = 400

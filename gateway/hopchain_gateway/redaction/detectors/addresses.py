@@ -148,16 +148,16 @@ _PROVINCES = (
 # With no spaces, an address starts at its largest named place, or else shortly before the word for "road".
 _CHINESE_START = re.compile(
     rf"(?:(?<!\d)\d{{3,6}} ?)?(?:(?:{_PROVINCES})[{HAN}]{{0,26}}"
-    rf"|[{HAN}]{{2}}[省市县縣区區镇鎮乡鄉][{HAN}]{{0,20}})$"
-    rf"|(?:(?![在于於到至往是为為的住址])[{HAN}]){{1,5}}$"
+    rf"|[{HAN}]{{2}}[省市县縣区區镇鎮乡鄉][{HAN}]{{0,20}})\Z"
+    rf"|(?:(?![在于於到至往是为為的住址])[{HAN}]){{1,5}}\Z"
 )
 _NO_ROAD = re.compile("(?:线|線|链|鏈|通|频|頻|知|渠|管|轨|軌|公|这|這|那|网|網|电|電)$")
 
 
 def _read_chinese(scan: Scan, position: int) -> int:
-    before = scan.text[max(0, position - 100) : position].decode(errors="ignore")
+    before = scan.text[max(0, position - 100) : position].decode(errors="surrogateescape")
     head = _CHINESE_START.search(before)
-    rest = _CHINESE_REST.match(scan.text[position : position + 200].decode(errors="ignore"))
+    rest = _CHINESE_REST.match(scan.text[position : position + 200].decode(errors="surrogateescape"))
     if not head or not rest or (len(head[0]) <= 5 and _NO_ROAD.search(before)):
         return 0
     end = position + len(rest[0].encode())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from hopchain_gateway.redaction.detectors import checksums
-from hopchain_gateway.redaction.detectors.setting import Setting, setting_of
+from hopchain_gateway.redaction.detectors.setting import Setting, is_in_uuid, setting_of
 from hopchain_gateway.redaction.sweep import Detector, Scan
 
 _IBAN_COUNTRIES_BY_LENGTH = {
@@ -55,9 +55,12 @@ def _read_iban(scan: Scan, start: int) -> int:
     is_valid = checksums.iban(code.upper())
     if not is_valid and not _MISTYPED_IBAN.fullmatch(code):
         return 0
+    if is_in_uuid(scan.text, start):
+        return 0
     may_be_hash = code.islower() or not is_valid
     tolerance = Setting.IDENTIFIER if is_valid else Setting.FIELD
     if may_be_hash and setting_of(scan.text, start, match.end()) > tolerance:
+        scan.doubts.append((start, match.end()))
         return 0
     scan.spans.append((start, match.end(), "iban", 0))
     return match.end()

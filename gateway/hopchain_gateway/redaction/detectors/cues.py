@@ -14,20 +14,29 @@ from hopchain_gateway.redaction.placeholders import is_within_placeholder
 from hopchain_gateway.redaction.sweep import Detector, Scan, Span
 
 # What may stand between a cue and its value: "phone_number2", "Phone (home)", "電話號碼".
+_PLURAL = "'?[sS]"
 _SUFFIX = (
     r"(?i:[ _.-]?(?:number(?:ed)?|num|nbr|no|nr|card|home|work|mobile|cell|office|primary|e164|value)){0,2}"
-    r"(?:'?[sS]|/[A-Z]{2,4})?(?:(?:卡)?(?:号码|號碼|字號|字号|编号|編號|号|號|碼))?"
+    rf"(?:{_PLURAL}|/[A-Z]{{2,4}})?(?:(?:卡)?(?:号码|號碼|字號|字号|编号|編號|号|號|碼))?"
     r"""(?:_?\d[\\"']*[:=]| \([A-Za-z/ -]+\)|\([^\x00-\x7f]{1,9}\))?"""
 )
+# The S of 身份證S123456789 is the value's. RE2 cannot look ahead, but a trigger need not be exact.
+_EXACT_SUFFIX = _SUFFIX.replace(_PLURAL, rf"{_PLURAL}(?![A-Za-z]?\d{{6}}|[A-Z] \d)")
+# In a record of a change: field=ssn old=… new=…
+_OLD_OR_NEW = r"""(?:[\\"']*, ?[\\"']*| )(?:old|new)(?:_?[Vv]alue)?[\\"']*[:=] ?"""
 _PUNCTUATION = (
-    r"""(?:[\s\\"'`*:=>#|.()\[-]|, |：|，|】|「|“|→"""
+    rf"""(?:[\s\\"'`*:=>#|.()\[-]|, |：|，|】|「|“|→|{_OLD_OR_NEW}"""
     r"""|[\\"'](?:, ?[\\"']+| )(?:document_?|id_?)?(?i:value|number))"""
 )
+_AS_IN_JSON = '(?:": ?"?)?'  # Passed in one step, where other punctuation takes one for each character.
 _WORDS = r"""(?: [A-Za-z'-]+){1,6}?,?[:*]*\s[\s\\"'`*#(]*?"""
 _REST_OF_KEY = r"""(?:[_.-][A-Za-z]+|[A-Z][a-z]+){1,3}[\\"']* ?[:=>] ?[\\"']*"""  # phone_of_spouse
+_REACH = 200
+_LONGEST_VALUE = 200
+_LINE_FEED, _OPENING, _CLOSING = b"\n()"
 _FULL_STOP = "。".encode()
-_NEXT_IN_LIST = re.compile(
-    r"""[\\"']*(?:,? or |,? and | ?[,/;] ?|\r?\n *- |、|，|或者|或|和)[\\"']*""".encode()
+_NEXT_IN_LIST = (
+    rf"""(?>(?:{_OLD_OR_NEW}|[\\"']*(?:,? or |,? and | ?[,/;] ?|\r?\n *- |、|，|或者|或|和))[\\"']*)"""
 )
 _VALUE_KEYS = re.compile(
     rb"(?i)num|value|home|work|mobile|cell|fax|e164|raw|(?<![\[_])date|(?<!\[)(?:phone|national)"
@@ -37,7 +46,7 @@ _OPENS_ROW = re.compile(rb"(?<=\n)\d++,\S")  # The cue was the last word of the 
 _FLAT_OBJECT = re.compile(rb'\{(?:[^"{}\\]++|"[^"\\]*+"){0,40}+\}')
 
 # What follows a topic: the end of its word, or more strictly, the rest of a sentence.
-_WORD_END = r"[^a-z]|$|s\b|n[oru]|id|card|code"
+_WORD_END = r"[^a-z]|$|s\b|n[oru]|id|card|code|[a-z]{1,2}\d{6}"
 _IN_PROSE = r"s?(?:[,.?!:]? [^\d+\[]|[?)]|\.(?:\W|$)|$)|[^\x00-\x7f]"
 _ENDS_KEY = re.compile(rb"""[\\"']* ?[:=>_]|[A-Za-z]""")
 _NOT_IN_PROSE = re.compile(rb"""[\\"'] ?[:=]|[=>_A-Za-z]|[,./-]\w|: (?:null|None|true|false)""")
@@ -63,22 +72,23 @@ class _Cue:
         """`begins` is a cheap pattern for the start of a value."""
         self._kind = kind
         self._is_phrase = is_phrase
-        self._label = re.compile((words + _SUFFIX).encode())
+        self._label = re.compile((words + _EXACT_SUFFIX).encode())
         self._value = re.compile(value.encode())
+        self._next = re.compile(f"{_NEXT_IN_LIST}(?P<value>{value})".encode())
         # RE2 counts Chinese in characters, and Python's `re` in bytes.
         prose, prose_in_bytes = (
             "是|为|為" if is_phrase else rf"{_WORDS}|{_REST_OF_KEY}|[^\x00-\x7f]{{1,{most}}}?[ :(]*?"
             for most in (8, 24)
         )
-        direct = rf"{_PUNCTUATION}{{0,24}}?(?:{shapes.FURTHER_LABEL})??"
-        gap = rf"(?:{direct}|(?P<prose>{prose_in_bytes}))(?={value})"
+        direct = rf"{_AS_IN_JSON}{_PUNCTUATION}{{0,24}}?(?:{shapes.FURTHER_LABEL})??"
+        gap = rf"(?:{direct}|(?P<prose>{prose_in_bytes}))(?P<value>{value})"
         self._gap = re.compile(gap.encode())
         trigger = rf"{words}{_SUFFIX}(?:(?:{_PUNCTUATION}*|{prose})(?:{begins})|{ASSIGNMENT}[\[{{])"
         self.detector = Detector(trigger, self._read)
 
     def _read(self, scan: Scan, start: int) -> int:
         text, label = scan.text, self._label.match(scan.text, start)
-        if not label or text.endswith(b"iP", 0, start + 1) or is_within_placeholder(text, start, start + 1):
+        if not label or is_within_placeholder(text, start, start + 1):
             return 0
         return self._read_after(scan, label.end())
 
@@ -86,11 +96,15 @@ class _Cue:
         text = scan.text
         if container := _OPENS_CONTAINER.match(text, label_end):
             self._read_container(scan, label_end, container.end())
-        gap = self._gap.match(text, label_end, label_end + 200)
-        if not gap or _FULL_STOP in gap[0] or (b"\n" in gap[0] and _OPENS_ROW.match(text, gap.end())):
+        reached = self._gap.match(text, label_end, label_end + _REACH + _LONGEST_VALUE)
+        if not reached or reached.start("value") > label_end + _REACH:
             return 0
-        is_sure = not self._is_phrase and not gap["prose"]
-        end = self._read_list(scan, label_end, gap.end(), is_sure)
+        start, end = reached.span("value")
+        gap = text[label_end:start]
+        if _FULL_STOP in gap or (_LINE_FEED in gap and _OPENS_ROW.match(text, start)):
+            return 0
+        is_sure = not self._is_phrase and not reached["prose"]
+        end = self._read_list(scan, label_end, start, end, is_sure)
         # A card must not be cleared along with phones just because it stands after "contact".
         return end if is_sure else 0
 
@@ -103,20 +117,20 @@ class _Cue:
             if is_value and self._value.fullmatch(scan.text, leaf.start, leaf.end):
                 scan.spans.append((leaf.start, leaf.end, self._kind, label_end))
 
-    def _read_list(self, scan: Scan, label_end: int, position: int, is_sure: bool) -> int:
+    def _read_list(self, scan: Scan, label_end: int, start: int, end: int, is_sure: bool) -> int:
+        """Reads on from a first value. Gives that value's end, or 0 if it is implausible."""
         text, first_end = scan.text, 0
-        while match := self._value.match(text, position):
-            start, end = match.span()
-            start += text[start] == ord("(") and b")" not in match[0]
+        while True:
+            start += text[start] == _OPENING and _CLOSING not in text[start:end]
             if self._kind != "birth_date" and not _is_plausible(text, label_end, start, end, is_sure):
                 break
             # Looking for a value again costs a pass over the message, and its form may make that needless.
             is_evident = evident_kind(text[start:end]) == self._kind
             _add_first(scan.spans, (start, end, self._kind, 0 if is_evident else label_end))
             first_end = first_end or end
-            if self._kind == "birth_date" or not (separator := _NEXT_IN_LIST.match(text, end)):
+            if self._kind == "birth_date" or not (following := self._next.match(text, end)):
                 break
-            position, is_sure = separator.end(), False
+            (start, end), is_sure = following.span("value"), False
         return first_end
 
 
@@ -136,7 +150,7 @@ class _Topic(_Cue):
         if not _ENDS_KEY.match(text, label.end()):
             explained = self._passages.before(text, start)
             if explained is not None:
-                self._read_list(scan, 0, explained, is_sure=False)
+                self._read_list(scan, 0, *explained, is_sure=False)
         found = len(scan.spans)
         end = self._read_after(scan, label.end())
         if len(scan.spans) == found and not _NOT_IN_PROSE.match(text, label.end()):
@@ -153,7 +167,7 @@ class _Topic(_Cue):
         form = _WRITTEN_AS.fullmatch(value[0])
         if (form.lastgroup if form else evident_kind(value[0])) not in (None, self._kind):
             return False
-        return self._read_list(scan, label_end, position, is_sure=False) > 0
+        return self._read_list(scan, label_end, *value.span(), is_sure=False) > 0
 
 
 def _add_first(spans: list[Span], span: Span) -> None:
@@ -179,8 +193,8 @@ def _is_plausible(text: bytes, label_end: int, start: int, end: int, is_sure: bo
     return setting_of(text[first : end + 20], start - first, end - first) < Setting.IDENTIFIER
 
 
-def _read_phone_before_cue(scan: Scan, last_digit: int) -> int:
-    end = last_digit + 1
+def _read_phone_before_cue(scan: Scan, last_two_digits: int) -> int:
+    end = last_two_digits + 2
     if backwards := _PHONE_REVERSED.match(scan.text[max(0, end - 48) : end][::-1]):
         start = end - backwards.end()
         if _is_plausible(scan.text, 0, start, end, is_sure=False):
@@ -188,7 +202,7 @@ def _read_phone_before_cue(scan: Scan, last_digit: int) -> int:
     return 0
 
 
-_CUE_AFTER = r"\d(?:[- ]\(?| - | is (?:my|his|her|our|the) )(?i:mobile|cell|phone|office|fax|home|work)\b"
+_CUE_AFTER = r"\d\d(?:[- ]\(?| - | is (?:my|his|her|our|the) )(?i:mobile|cell|phone|office|fax|home|work)\b"
 
 DETECTORS = (
     _Cue("phone", labels.PHONE_WORDS, shapes.PHONE, _PHONE_BEGINS).detector,

@@ -5,7 +5,7 @@ import string
 
 from hopchain_gateway.redaction.sweep import Detector, Scan
 
-_LOCAL_CHARACTERS = (string.ascii_letters + string.digits + "._%+-'").encode()
+_LOCAL_CHARACTERS = (string.ascii_lowercase + string.digits + "._%+-'" + string.ascii_uppercase).encode()
 # Latin, Greek and Cyrillic letters count. Chinese is left out, since no space would part it from the prose.
 _LOCAL_PART_REVERSED = re.compile(rb"(?:[\w.%+'-]|[\x80-\xbf][\xc3-\xd3]|[\x80-\xbf][\xb8-\xbb]\xe1)+")
 _OTHER_SCRIPT_REVERSED = re.compile(
@@ -14,7 +14,7 @@ _OTHER_SCRIPT_REVERSED = re.compile(
 )
 _DOMAIN = re.compile(
     rb"@(?:[\w\x80-\xd3\xe1-]{1,189}+\.){1,8}"
-    rb"(xn--[a-z0-9-]{2,59}|(?:[\xd0\xd1][\x80-\xbf]|[A-Za-z]){2,24}+)"
+    rb"(xn--[a-z0-9-]{2,59}|[A-Za-z]{2,24}+(?![\xd0\xd1])|(?:[\xd0\xd1][\x80-\xbf]|[A-Za-z]){2,24}+)"
     rb"|@(?:[\xe4-\xe9][\x80-\xbf]{2}){1,20}\.(?:[a-z]{2,24}(?:\.[a-z]{2})?|(?:[\xe4-\xe9][\x80-\xbf]{2}){2})"
 )
 _SPELLED_DOMAIN = re.compile(rb"(?i) ?[\[(]at[\])] ?(?:[\w-]{1,63}(?:\.| ?[\[(]dot[\])] ?)){1,4}[a-z]{2,24}")
@@ -23,7 +23,7 @@ _FILE_ENDINGS = frozenset(b"png jpg jpeg gif svg webp js css json service socket
 # What follows a colon in a URL is a password, unless it starts as a port does.
 _URL_USER = re.compile(rb"://[^\s/:@\"\\?#,\[]*:(?!\d+[?#,;|&])[^\s/\"\\]*\Z")
 _PLAIN_EDGES = frozenset(b' "\n\t')
-_AT = ord("@")
+_AT, _QUOTE = b'@"'
 
 
 def find_emails(scan: Scan) -> None:
@@ -31,7 +31,8 @@ def find_emails(scan: Scan) -> None:
     text = scan.text
     at = text.find(_AT)
     while at >= 0:
-        domain = _DOMAIN.match(text, at)
+        # Many logs have keys such as "@timestamp".
+        domain = _DOMAIN.match(text, at) if text[at - 1] != _QUOTE else None
         if domain and domain[1] not in _FILE_ENDINGS:
             _add_address(scan, at, domain.end())
         at = text.find(_AT, at + 1)

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+
+import msgspec
 
 from hopchain_gateway.redaction.detectors.source_code import is_code
 from hopchain_gateway.redaction.detectors.values import ASSIGNMENT, read_values
@@ -17,7 +18,7 @@ _END_OF_FIELD = re.compile(r"[,;|&\t，。；]| +[\w-]+[:=]")
 _WORDS_OF_NAME = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\x00-\x7f]+")
 
 
-class Field(NamedTuple):
+class Field(msgspec.Struct, gc=False):
     value: str
     is_delimited: bool
     """Otherwise the value runs to the end of the line, and its own form must say where it stops."""
@@ -28,7 +29,9 @@ class Field(NamedTuple):
     value_end: int
 
     def follows(self, words: re.Pattern[bytes]) -> bool:
-        """Whether a pattern that ends in `$` matches just before the label, on its line."""
+        """Whether a pattern that ends in `$` matches just before the label, in its line and string."""
+        if self.text.endswith(b'"', 0, self.label_start):
+            return False
         match = words.search(self.text, max(0, self.label_start - 20), self.label_start)
         return match is not None and match.end() == self.label_start
 

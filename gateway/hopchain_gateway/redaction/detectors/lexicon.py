@@ -5,6 +5,11 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+def capitalised(words: frozenset[str]) -> str:
+    """The words as a pattern's alternatives."""
+    return "|".join(sorted(word.title() for word in words))
+
+
 GIVEN_NAMES = _words("""
     aaron abdul abdullah abigail adam aditya adrian adriana ahmad ahmed aisha akira alan albert alberto
     alejandro alex alexander alexandra alexandre alexis ali alice alicia alison allen allison alyssa amanda

@@ -2,6 +2,7 @@
 
 import re
 
+from hopchain_gateway.redaction.automata import spotter
 from hopchain_gateway.redaction.detectors import lexicon, people
 from hopchain_gateway.redaction.detectors.fields import Field, field
 from hopchain_gateway.redaction.detectors.people import CAPITAL, HAN
@@ -18,6 +19,7 @@ _PEOPLE = (
 _PEOPLE_OR_THINGS = (
     "author|owner|sender|contact|client|user|member|guest|tenant|driver|manager|assignee|reporter|reviewer"
     "|requester|committer|billing|shipping|display|account|profile|child|parent|witness"
+    "|creditor|debtor"
 )
 _CHINESE_ROLES = (
     "(?:收件|寄件|收货|收貨|发件|联系|聯絡|連絡|负责|負責|申请|申請|持卡|收款|付款|经办|經辦|投保|被保|监护|監護"
@@ -43,10 +45,15 @@ _INTRODUCTIONS = (
 _CHINESE_INTRODUCTIONS = f"(?:我叫|名叫|名字叫|(?:姓名|名字|{_CHINESE_ROLES})(?:是|为|為))"
 _BEGINS = f"{OPENING}[{CAPITAL}{HAN}ぁ-ヿ가-힣]"
 # One capitalised word counts only if it is a given name. Most lines of a Java log have another after a role.
-_GIVEN_NAME = "|".join(sorted(name.title() for name in lexicon.GIVEN_NAMES))
+_GIVEN_NAME = lexicon.capitalised(lexicon.GIVEN_NAMES)
 _BEGINS_AS_PERSON = (
     rf"{OPENING}(?:[{CAPITAL}][^\s\":=>：】]*[ +](?:[{CAPITAL}]|(?:{people.PARTICLES}) |d'|al-)"
     rf"|[{CAPITAL}][^a-z]|{_GIVEN_NAME}|[{HAN}ぁ-ヿ가-힣])"
+)
+# Spans and steps have names too, such as "GET /orders". In quotes, no such thing may follow the first word.
+_BEGINS_AS_BARE_NAME = (
+    rf"""[{CAPITAL}{{]|\[\s*\\*["'][{CAPITAL}]|{OPENING}(?:[{HAN}ぁ-ヿ가-힣]|[a-z]+ [a-z]+[\\"'])"""
+    rf"""|\\*["'][{CAPITAL}][^\s\d"'/_]*(?:["',]| (?:[^a-z\d/]|(?:{people.PARTICLES}) |d'|al-))"""
 )
 # A form's layout: a label and its value in two cells, or on two lines.
 _LAYOUT = r"\**:? *(?:[|\t]|\r?\n)[ \t]*"
@@ -56,14 +63,13 @@ _PART_OF_NAME = re.compile("(?i)first|last|given|family|middle|full|sur|text|姓
 _NO_NAME = re.compile(r"[\w.-]+/[\w./-]+|\d+|[:$%?]\S*")
 _LOWER_CASE_NAME = re.compile(r"[a-z][a-z'+-]+(?: [a-z'-]+(?=$|[,;]))?(?![\w/(.])")
 _AFTER_NAME = re.compile(r"$|,| <| \(|先生|女士|小姐")
-_PERSON_NEARBY = re.compile(
-    (
-        rf"mail|phone|mobile|birth|\bdob\b|\bssn\b|gender|\bage\b|passport|street|{_PEOPLE}|author|contact"
-        "|user|people|member|电话|電話|手机|手機|性别|性別|邮箱|地址"
-    ).encode()
+_speaks_of_person = spotter(
+    rf"mail|phone|mobile|birth|\bdob\b|\bssn\b|gender|\bage\b|passport|street|{_PEOPLE}|author|contact"
+    "|user|people|member|电话|電話|手机|手機|性别|性別|邮箱|地址"
 )
-_GOODS_NEARBY = re.compile(rb"product|brand|price|\bsku\b")
+_speaks_of_goods = spotter(r"product|brand|price|\bsku\b")
 _CLASS_BEFORE = re.compile(rb"(?:\w\.|\b[VDIWE] |[A-Z]{4} +)[A-Z][A-Za-z]*$")  # INFO WindowManager:
+_ACRONYM_IN_TITLE = re.compile(r"[A-Z]{2,} (?=.*[a-z])(?:\S+ ){2}")  # ET SCAN Potential SSH Scan
 _THING_BEFORE = re.compile(
     rb"(?i)(?:[.-]|\b(?:file|host|company|business|product|project|bank|service|server|table|column|item|event"
     rb"|organi[sz]ation|team|plan|policy|domain|app|application|device|model|brand|school|hotel|city|country"
@@ -96,14 +102,14 @@ def _name_of_role(found: Field) -> str:
         is_thing = _is_display_name_of_goods(found.text, found.label_start)
     else:
         is_thing = found.follows(_CLASS_BEFORE)
-    return name if people.is_full_name(name) and not is_thing else ""
+    return name if people.is_full_name(name) and not is_thing and not _ACRONYM_IN_TITLE.match(name) else ""
 
 
 def _is_display_name_of_goods(text: bytes, start: int) -> bool:
     if text[start : start + 7].lower() != b"display":
         return False
     around = _object_around(text, start)
-    return _GOODS_NEARBY.search(around) is not None and _PERSON_NEARBY.search(around) is None
+    return _speaks_of_goods(around) and not _speaks_of_person(around)
 
 
 def _familiar_name(found: Field) -> str:
@@ -125,7 +131,7 @@ def _bare_name(found: Field) -> str:
     if not name or people.is_familiar(name):
         return name
     if found.is_delimited:
-        return name if _PERSON_NEARBY.search(_object_around(found.text, found.label_start)) else ""
+        return name if _speaks_of_person(_object_around(found.text, found.label_start)) else ""
     return name if people.is_full_name(name) else ""
 
 
@@ -148,7 +154,7 @@ def _introduced_name(found: Field) -> str:
 
 def _read_before_title(scan: Scan, title: int) -> int:
     """王小明先生: with no space before it, the name starts at a surname."""
-    before = scan.text[max(0, title - 9) : title].decode(errors="ignore")
+    before = scan.text[max(0, title - 9) : title].decode(errors="surrogateescape")
     for name in (before[-3:], before[-2:]):
         if (
             len(name) > 1
@@ -170,7 +176,7 @@ DETECTORS = (
     field("name", ROLE_WORDS, _familiar_name, f"[{CAPITAL}{HAN}]", joiner=r":? *\r?\n *"),
     field("name", r"\bFN", _possible_name, f"[{CAPITAL}{HAN}]", joiner=":"),  # vCard
     field("name", f"(?:患者|病患|{_CHINESE_ROLES})", _familiar_name, f"[{HAN}]{{2,3}}[，、。(]", joiner=" ?"),
-    field("name", r"\b(?i:names?)", _bare_name, rf"""{_BEGINS}|\{{|{OPENING}[a-z]+ [a-z]+[\\"']"""),
+    field("name", r"\b(?i:names?)", _bare_name, _BEGINS_AS_BARE_NAME),
     field("name", _INTRODUCTIONS, _introduced_name, f"[{CAPITAL}]", joiner=" "),
     field("name", _CHINESE_INTRODUCTIONS, _name_of_role, _BEGINS, joiner=" ?"),
 )

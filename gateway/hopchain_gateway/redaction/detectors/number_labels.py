@@ -5,8 +5,9 @@ from hopchain_gateway.redaction.detectors.words import label_pattern
 _CHINESE_PHONES = (
     "电话|電話|手机|手機|传真|傳真|座机|座機|市話|热线|熱線|專線|門號|(?:联系|聯繫|联络|聯絡|連絡)方式"
 )
+_PHONE_BUT_NO_IPHONE = r"(?-i:p|\bP|[^\Wi]P)hone"
 PHONE_WORDS = label_pattern(
-    "phone|msisdn|whatsapp|hotline|helpline|landline|telefo?on(?:[eo]|nummer)?|teléfono|téléphone"
+    f"{_PHONE_BUT_NO_IPHONE}|msisdn|whatsapp|hotline|helpline|landline|telefo?on(?:[eo]|nummer)?|teléfono|téléphone"
     f"|celular|cellulare|voicemail|facsimile|callback n(?:o|umber)|emergency contact"
     f"|contact n(?:o|umber)|{_CHINESE_PHONES}"
     "|致电|致電|拨打|撥打|来电|來電|請撥|请拨|☎|📞|📱",
@@ -19,11 +20,12 @@ PHONE_PHRASES = (
     r"|\b(?i:(?:call|dial|ring|rang|text|contact|reach|message|answer|sms|in touch|available|speak|talk"
     r"|hold of|back to)(?:ed|ing|s|able|back)?(?: [a-z'-]+){0,5}"
     r" (?:at|on|via|me|us|him|her|them|back|from|to)(?: is)?"
-    r"|call(?:ed|ing)?|dial(?:l?ed|l?ing)?|ring|sms|contact|text|wa\.me/|(?:to|from)_number"
+    r"|call(?:ed|ing|back)?|dial(?:l?ed|l?ing)?|ring|sms|contact|text|wa\.me/|(?:to|from)_number"
     rf"|(?:my|his|her|your|their|our|new|old|best|registered|'s|{_LINES}) (?:number|line|no)(?: is|'s)?"
     r"|(?:code|otp)(?: was)? sent to|us at"
-    r"|mich unter|uns unter|joindre au|(?:en|in|)quiries|queries)|\b(?:Desk|Office|Home|Work|T|M|P):|\bDirect"
-    "|联系|聯絡|聯繫|联络|連絡|打给|打給|打|拨|撥|回电|回電|洽詢|請洽|電洽|客服|找我|短信|簡訊|行動"
+    r"|mich unter|uns unter|joindre au|(?:en|in|)quiries|queries)"
+    r"|\b(?:Desk|Office|Home|Work|T|M|P|H/?P):|\bDirect"
+    "|联系|聯絡|聯繫|联络|連絡|打给|打給|打|拨|撥|回电|回電|洽詢|請洽|電洽|客服|找我|(?:短信|簡訊)(?:通知)?|行動"
     "|(?:的|新|留)(?:号码|號碼))"
 )
 # No log says these of anything but a phone, so a whole passage may follow them.
@@ -44,7 +46,8 @@ CARD_TOPICS = (
 )
 
 SSN_WORDS = label_pattern(
-    r"social security|social (?:number|no)|soc\.? sec|s\.s\.n|社会安全|社會安全|社安|社会保障|社會保障",
+    r"social security|social (?:number|no)|soc\.? sec|s\.s\.n"
+    "|社会安全|社會安全|社安|美国社保|美國社保|社会保障|社會保障",
     "ssn/?|itin|ss#|ss no|ss number|ss card|my social|his social|her social|your social",
 )
 

@@ -1,6 +1,7 @@
 """Cards, phones and identity numbers that their own digits give away, with no label."""
 
 import re
+import string
 from collections.abc import Iterator
 from functools import partial
 
@@ -11,7 +12,8 @@ from hopchain_gateway.redaction.detectors.phones import (
     NationalPlans,
     has_international_length,
 )
-from hopchain_gateway.redaction.detectors.setting import Setting, setting_of
+from hopchain_gateway.redaction.detectors.setting import Setting, is_in_uuid, setting_of
+from hopchain_gateway.redaction.detectors.words import not_after
 from hopchain_gateway.redaction.sweep import Detector, Scan
 
 # Visa, Mastercard, American Express, Diners, Discover, JCB, Mir, UnionPay, Elo and Maestro, as most are.
@@ -27,9 +29,17 @@ _OTHER_CARDS = (
 _CHINESE_ID = r"[1-8]\d{5}(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])\d{3}[\dXx]"
 
 # Dates, times, epoch times and versions match none of these, so they cost nothing beyond the search.
-_BARE = rf"(?:[1-9]\d{{10}}|{_MAJOR_CARDS}|{_OTHER_CARDS}|{_CHINESE_ID})(?:\b|[_x])"
+_DISTINCTIVE = rf"(?:{_MAJOR_CARDS}|{_CHINESE_ID})(?:\b|[_x])"
+_ORDINARY = rf"(?:[1-9]\d{{10}}|{_OTHER_CARDS})(?:\b|[_x])"
 # RE2 cannot look behind, so a trigger takes in what comes before, to pass over fractions and fields' values.
 _NOT_IN_FRACTION = r"(?:^|[^0-9A-Za-z.]|\D\.)"
+_JOINERS = ('": ', '":', '":"', '": "', "=")
+# Most long numbers in a log are ids, where only a distinctive form counts.
+_NOT_AN_ID = not_after(
+    [key + joiner for key in ("_id", "Id", '"id') for joiner in _JOINERS]
+    + [last + joint for last in string.ascii_letters + string.digits for joint in "-_./"],
+    otherwise="0-9A-Za-z",
+)
 _NOT_IN_FIELD = r"""(?:^"?|(?:^|\b):? |[^\w=/:." -]|[^\w:] |[^":= ] ?"|[^":]: ?|\D\.)"""
 _NOT_IN_CODE = r"(?:^|[^\w.:-]|\W[.-]|\D:)"
 # Chinese needs no space before a Latin word either.
@@ -37,7 +47,8 @@ _BEFORE_WORD = r"[^\x00-\x7f] ?\d{11,19}[A-Za-z]{2}"
 _WORD_AFTER = re.compile(rb"(?![a-fA-F]+\b)[A-Za-z]{2,12}\b")
 _CHINESE_BEFORE = re.compile(rb"(?<=[\x80-\xff])|(?<=[\x80-\xff] )")
 # Any twelve digits may be an Aadhaar number, but only in prose.
-_BARE_TRIGGER = rf"{_NOT_IN_FRACTION}{_BARE}|{_NOT_IN_FIELD}[2-9]\d{{11}}\b|{_BEFORE_WORD}"
+_AADHAAR = rf"{_NOT_IN_FIELD}[2-9]\d{{11}}\b"
+_BARE_TRIGGER = f"{_NOT_IN_FRACTION}{_DISTINCTIVE}|{_NOT_AN_ID}{_ORDINARY}|{_AADHAAR}|{_BEFORE_WORD}"
 _NO_NUMBER_NEXT = r"(?: {0,2}(?:[^\d ]|$)|   )"
 _GROUPED = (
     r"[2-9]\d{3}[-. +]{1,3}\d{4}[-. +]{1,3}\d{4}|\d{4}[- +]{1,3}\d{6}[- +]{1,3}\d{4}"
@@ -69,13 +80,11 @@ _CHINA = re.compile(_CHINESE_ID.encode())
 _SSN = re.compile(rb"(?!000|666)\d{3}([-. ])(?!00)\d\d\1(?!0000)\d{4}")
 _NHS = re.compile(rb"[467]\d\d \d{3} \d{4}")
 _TIME_ZONE = re.compile(rb" ?[+-]0\d[03]0 ")
-_JOINERS = (b'": ', b'":', b'":"', b'": "', b"=")
-_ID_KEYS = tuple(key + joiner for key in (b"_id", b"Id", b'"id') for joiner in _JOINERS)
+_AFTER_KEY = tuple(joiner.encode() for joiner in _JOINERS)
 _NUMBER_BEFORE = re.compile(rb"(?<=\d)|(?<=\d )|(?<=\d  )|(?<=\d \*{4} )")
 _NUMBER_AFTER = re.compile(rb" {1,2}\d")
 _GROUP_BEFORE = re.compile(rb"(?<=[ (]\d{4} )|(?<=^\d{4} )")
 _GROUP_AFTER = re.compile(rb" \d{4}(?![^ )])")
-_UUID_AROUND = re.compile(rb"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 Reading = tuple[int, str, Setting]
 """An end, a kind, and the least likely setting in which the number is still taken for it."""
@@ -89,8 +98,8 @@ def number_detectors(regions: tuple[str, ...]) -> tuple[Detector, Detector]:
         for layout in plans.layouts
     )
     grouped = rf"(?:\b|_)(?:{_GROUPED})|{_OPENED}|{_NOT_IN_CODE}(?:{'|'.join((_ZERO_FIRST, *layouts))})"
-    bare = Detector(_BARE_TRIGGER, partial(_read_bare, plans))
-    return bare, Detector(grouped, partial(_read_groups, plans))
+    bare = Detector(_BARE_TRIGGER, partial(_read_bare, plans), takes_context=True)
+    return Detector(grouped, partial(_read_groups, plans)), bare
 
 
 def evident_kind(value: bytes) -> str | None:
@@ -108,6 +117,8 @@ def _read_bare(plans: NationalPlans, scan: Scan, position: int) -> int:
     number = _LONG_NUMBER.search(scan.text, position)
     assert number
     start = number.start()
+    if scan.spans and scan.spans[-1][0] < start < scan.spans[-1][1] and scan.text[start - 1] == ord("+"):
+        return 0
     for reading in _bare_readings(scan.text, start, number[0], plans):
         if end := _accept(scan, start, *reading):
             return end
@@ -136,26 +147,21 @@ def _accept(scan: Scan, start: int, end: int, kind: str, tolerance: Setting) -> 
     following = text[end : end + 1]
     if following.isalnum() and not (_WORD_AFTER.match(text, end) and _CHINESE_BEFORE.match(text, start)):
         return 0
-    if (kind == "phone" and following == b"@") or _is_in_uuid(text, start):
+    if (kind == "phone" and following == b"@") or is_in_uuid(text, start):
         return 0
     if tolerance is Setting.PROSE and _is_in_row_of_numbers(text, start, end):
         return 0
     if tolerance is not Setting.TECHNICAL and setting_of(text, start, end) > tolerance:
         scan.doubts.append((start, end))
         return 0
-    scan.spans.append((start, end, kind, 0))
+    # Under an id's key the trigger passes over these, so they are looked for again like a labelled value.
+    is_ordinary = tolerance <= Setting.FIELD and text[start:end].isdigit()
+    scan.spans.append((start, end, kind, start if is_ordinary else 0))
     return end
 
 
 def _is_in_row_of_numbers(text: bytes, start: int, end: int) -> bool:
     return bool(_NUMBER_BEFORE.match(text, start) or _NUMBER_AFTER.match(text, end))
-
-
-def _is_in_uuid(text: bytes, start: int) -> bool:
-    if text[start - 1 : start] != b"-" and text[start + 8 : start + 9] != b"-":
-        return False
-    uuid = _UUID_AROUND.search(text, max(0, start - 24), start + 36)
-    return uuid is not None and uuid.start() <= start
 
 
 def _bare_readings(text: bytes, start: int, digits: bytes, plans: NationalPlans) -> list[Reading]:
@@ -167,10 +173,9 @@ def _bare_readings(text: bytes, start: int, digits: bytes, plans: NationalPlans)
         readings.append((end, "national_id", Setting.TECHNICAL))
     if size >= 12 and checksums.luhn(digits) and (network := _CARD.fullmatch(digits)):
         readings.append((end, "card", Setting.IDENTIFIER if network["major"] else Setting.FIELD))
-    # The remaining readings never hold for the value of an id, and most long numbers in a log are that.
-    if size > 12 or text.endswith(_ID_KEYS, 0, start):
+    if size > 12:
         return readings
-    if size == 12 and not text.endswith(_JOINERS, 0, start) and _is_aadhaar(digits):
+    if size == 12 and not text.endswith(_AFTER_KEY, 0, start) and _is_aadhaar(digits):
         readings.append((end, "national_id", Setting.PROSE))
     if (as_phone := plans.bare_tolerance(digits)) is not None:
         readings.append((end, "phone", as_phone))

@@ -54,10 +54,10 @@ class Passages:
             position = value.start()
             yield position
 
-    def before(self, text: bytes, label_start: int) -> int | None:
-        """Where a value starts that the label explains afterwards."""
+    def before(self, text: bytes, label_start: int) -> tuple[int, int] | None:
+        """The span of a value that the label explains afterwards."""
         link = _LINK_TO_LABEL.search(text, max(0, label_start - _LONGEST_LINK), label_start)
         if not link:
             return None
         value = self._last_value.search(text, max(0, link.end(1) - _LONGEST_VALUE), link.end(1))
-        return value.start() if value else None
+        return value.span() if value else None

@@ -10,7 +10,7 @@ HAN = "一-鿿㐀-䶿"
 PARTICLES = "van|von|der|den|de|del|della|da|das|do|dos|di|du|la|le|bin|binti|al|el|ter|ten|y"
 
 _PARTICLE = f"(?:{PARTICLES}) "
-_LETTER = rf"(?:[^\W\d_{HAN}]|[\u0300-\u036f])"  # With the accents of decomposed text.
+_LETTER = rf"(?:[a-z]++|[^\W\d_{HAN}]|[\u0300-\u036f])"  # With the accents of decomposed text.
 _ABBREVIATION = rf"[{CAPITAL}]\.(?![a-z])|(?:Mr|Mrs|Ms|Dr|Prof|Jr|Sr|St)\."
 _WORD = rf"{_ABBREVIATION}|(?:d'|al-)?[{CAPITAL}]{_LETTER}*+(?:['’-](?!s\b){_LETTER}++)*+"
 _NEXT_WORD = re.compile(
@@ -60,7 +60,8 @@ def leading_name(text: str) -> str:
             word = word if word and word[1].lower() in lexicon.GIVEN_NAMES else None
         if not word or word[1].lower() in lexicon.NEXT_LABELS:
             break
-        end = word.end()
+        if (end := word.end()) == len(text):
+            break
     return text[:end]
 
 

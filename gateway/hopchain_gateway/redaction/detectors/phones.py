@@ -11,7 +11,7 @@ from hopchain_gateway.redaction.detectors.setting import Setting
 Layout = tuple[int, ...]
 """The number of digits in each group."""
 
-EXTENSION = r"(?:,? ?(?i:x|ext\.?|extension|ramal|#|转|轉|分机|分機)(?:[:=]|：)? ?\d{1,6}|;ext=\d{1,6})"
+EXTENSION = r"(?:,?[ +]?(?i:x|ext\.?|extension|ramal|#|转|轉|分机|分機)(?:[:=]|：)?[ +]?\d{1,6}|;ext=\d{1,6})"
 DATE = re.compile(rb"(?:(?:19|20)\d\d([-./])[01]?\d\1[0-3]?\d|[0-3]?\d([-./])[0-3]?\d\2(?:19|20)\d\d)(?!\d)")
 
 _NORTH_AMERICAN = re.compile(rb"(?:1[-. ])?\d{3}(?:[-./ ]| - )\d{3}(?:[-.]| - )\d{4}|1[-. ]\d{3} \d{3} \d{4}")

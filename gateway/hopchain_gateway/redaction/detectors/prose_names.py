@@ -9,8 +9,14 @@ from hopchain_gateway.redaction.placeholders import PLACEHOLDER
 from hopchain_gateway.redaction.sweep import Detector, Scan
 
 _LONGEST = 100
-_GIVEN_NAME = "|".join(sorted(name.title() for name in lexicon.GIVEN_NAMES))
-_SURNAME = "|".join(sorted(name.title() for name in lexicon.SURNAMES - lexicon.ALSO_WORDS))
+_GIVEN_NAME = lexicon.capitalised(lexicon.GIVEN_NAMES - lexicon.ALSO_WORDS)
+_SURNAME = lexicon.capitalised(lexicon.SURNAMES - lexicon.ALSO_WORDS)
+# "Jan" and "Max" are in many lines of a log.
+_WORD_AND_SURNAME = (
+    f"(?:{lexicon.capitalised(lexicon.GIVEN_NAMES & lexicon.ALSO_WORDS)})"
+    rf"(?:, [{CAPITAL}]|(?: (?:[{CAPITAL}]\S*|{people.PARTICLES})){{0,3}}"
+    f" (?:{lexicon.capitalised(lexicon.SURNAMES)}))"
+)
 _PLACE_WORDS = r"San|Santa|São|St\.?|Saint|Port|Fort|Lake|Mount|Hurricane|North|South|East|West|New|[Tt]he"
 # Part of a place's name, a path or an identifier. What a placeholder hides may have been any of these.
 _NOT_BEFORE_NAME = re.compile(
@@ -49,7 +55,7 @@ _CHINESE_PHONE_NEXT = rf"[{HAN}]{_PAUSE}?(?:1[3-9]\d[- ]?\d{{4}}|09\d\d-?\d{{3}}
 
 
 def _decoded(text: bytes, start: int, end: int) -> str:
-    return text[max(0, start) : end].decode(errors="ignore")
+    return text[max(0, start) : end].decode(errors="surrogateescape")
 
 
 def _add(scan: Scan, start: int, name: str) -> int:
@@ -124,7 +130,7 @@ def _read_before_phone(scan: Scan, last_character: int) -> int:
 
 
 DETECTORS = (
-    Detector(rf"\b(?:{_GIVEN_NAME})(?:[ ,.:!?'\r\n]|’|$)", _read_given_name),
+    Detector(rf"\b(?:(?:{_GIVEN_NAME})(?:[ ,.:!?'\r\n]|’|$)|{_WORD_AND_SURNAME})", _read_given_name),
     Detector(rf" (?:{_SURNAME})\b", _read_surname),
     Detector(r" <[\w.+-]+@", _read_mailbox),
     field("name", _GREETING, _addressed, f"[{CAPITAL}]", joiner=",? "),

@@ -17,6 +17,7 @@ _PAYMENT_TALK = re.compile(
     ).encode()
 )
 _TALK_REACH = 100
+_LONGEST_PHONE = len("0123 456 7890 12")
 _STRING_EDGE = re.compile(rb'["\n\0]|' + PLACEHOLDER.pattern)
 
 
@@ -48,7 +49,7 @@ def _read_own_number(scan: Scan, position: int) -> int:
 
 def _read_phone(scan: Scan, position: int) -> int:
     number = _alone_in_prose(scan.text, position)
-    if number and not _ROUND.fullmatch(number[0]):
+    if number and len(number[0]) <= _LONGEST_PHONE and not _ROUND.fullmatch(number[0]):
         scan.spans.append((*number.span(), "phone", number.start()))
     return 0
 

@@ -13,13 +13,14 @@ PASSWORD_WORDS = label_pattern(
 )
 _TOKEN_WORDS = label_pattern("authorization|cookie|credentials?|token", "sig")
 _SPOKEN_WORDS = "(?i:password|api key|(?:access|api|auth|security) token)"
-_PAGING = re.compile(
-    rb"(?i)(?:page|next|continuation|cursor|sync|progress|resume|idempotency|paging)[ _.-]?$"
+_NO_CREDENTIAL = re.compile(
+    rb"(?i)(?:page|next|continuation|cursor|sync|progress|resume|idempotency|paging|hashed)[ _.-]?$"
 )
 _UNQUOTED = re.compile(r"(?:(?![,;&] ?[\w-]+[:=]|\)\]\()[^\s\"<\\，。；]|\\++(?=[^\s\"]))+")
 _REST_OF_KEY = re.compile(rb"(?:[\w+/=-]|\.(?=\w))*+")
 _STANDS_FOR_SECRET = re.compile(
-    r"\$\{.*|\$[A-Z_]+|\{\{.*|<.*>\]?|\{[a-z_]+\}|[*x•]+|\[[A-Za-z]+\]|/(?:home|root|usr|var|etc|run)/.*"
+    r"\$\{.*|\$[A-Z_]+|\{\{.*|<.*>\]?|\{[a-z_]+\}|[*x•]+|\[[A-Za-z]+\]"
+    r"|/(?:home|root|usr|var|etc|run|srv|opt|tmp|mnt|app|data|Users)(?:/.*)?"
     r"|.{,2}|[\w-]{,8}\.{3}|(?i:your[-_ ][a-z_ -]*(?:key|token|secret|password|here))"
 )
 _PROSE = re.compile(
@@ -27,6 +28,7 @@ _PROSE = re.compile(
     r"|the|an|your|this|when|if"
 )
 _OBJECT = re.compile(r"\w*[Tt]oken\{.*|(?:[a-z]+\.){2}[A-Za-z.]+(?:[@/].*)?")  # As Java prints one.
+_DIGEST = re.compile(r"(?:hmac-)?sha\d{1,3}:[0-9a-f]+")  # What a log holds in a token's place.
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Z])(?!\w+[=:])[!-~]{8,}")
 # Letters and digits that follow no word's or identifier's pattern.
 _JUMBLED = re.compile(
@@ -48,8 +50,8 @@ def _secret(found: Field) -> str:
 
 
 def _token(found: Field) -> str:
-    """`token` also names cursors and words, so its value must look random."""
-    if found.follows(_PAGING):
+    """`token` also names cursors, hashes and words, so its value must look random."""
+    if _DIGEST.fullmatch(found.value) or found.follows(_NO_CREDENTIAL):
         return ""
     secret = _secret(found)
     is_random = len(secret) >= 12 and " " not in secret and not _WORD.fullmatch(secret)
@@ -83,7 +85,9 @@ DETECTORS = (
     field("secret", _TOKEN_WORDS, _token, rf'{OPENING}[^\s"]{{12}}'),
     field("secret", "(?i:password|passphrase|api key)", _spoken_password, joiner=" is:? | was "),
     field("secret", _SPOKEN_WORDS, _random_word, r"[!-~]{0,12}[\dA-Z]", joiner=" "),
-    field("secret", "(?i:password)", _jumbled_word, r"[\w!@#$%]{8}", joiner="(?:,| [a-z]+(?: [a-z]+)?:?) "),
+    field(
+        "secret", "(?i:password)", _jumbled_word, r"\S*[a-z\d][A-Z]", joiner="(?:,| [a-z]+(?: [a-z]+)?:?) "
+    ),
     field("secret", label_pattern("", "pass|pw"), _pass, rf'{OPENING}[^\s"]{{6}}'),
     field("secret", "(?:IDENTIFIED BY|PASSWORD)", _secret, "'", joiner=" "),
     field("secret", "--password", _secret, "[^ -]", joiner=" "),

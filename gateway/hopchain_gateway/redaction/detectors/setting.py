@@ -23,7 +23,7 @@ _RECORDS = (
     "|po|lot|gtin|barcode|cursor|订单|訂單|发票|發票"
 )
 # These also name fields that hold free text, so they count only with "id" or the like after them.
-_EVENTS = "transaction|trade|request|req|session|event|msg|message|correlation|交易|流水|单|單"
+_EVENTS = "transaction|trade|request|req|session|event|msg|message|correlation|flow|交易|流水|单|單"
 _OWNERS = "id|uid|ref|reference|key|account|acct|tenant|project|item|product|merchant|mid"
 _MEASURES = (
     "ts|timestamp|time|epoch|duration|latency|elapsed|took|uptime|bytes|size|length|count|total"
@@ -60,6 +60,7 @@ _UNIT = re.compile(
 _JOINED_AFTER = re.compile(rb"[-_.:][0-9A-Za-z]|/[A-Za-z]")
 _JOINED_BEFORE = re.compile(rb"[0-9A-Za-z][-_.#/]|\d:|_-")
 _ASSIGNS = re.compile(rb'=|":|#$')
+_UUID_AROUND = re.compile(rb"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _FRACTION = re.compile(rb"\.\d*[1-9]")
 
 
@@ -83,6 +84,13 @@ def setting_of(text: bytes, start: int, end: int) -> Setting:
     if _JOINED_BEFORE.fullmatch(before[-2:]) or _JOINED_AFTER.match(text, end):
         return Setting.IDENTIFIER
     return Setting.FIELD if _ASSIGNS.search(gap) else Setting.PROSE
+
+
+def is_in_uuid(text: bytes, start: int) -> bool:
+    if text[start - 1 : start] != b"-" and text[start + 8 : start + 9] != b"-":
+        return False
+    uuid = _UUID_AROUND.search(text, max(0, start - 24), start + 36)
+    return uuid is not None and uuid.start() <= start
 
 
 def _last_words(before: bytes) -> tuple[bytes, bytes, bytes]:

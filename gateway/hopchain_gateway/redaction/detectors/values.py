@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+
+import msgspec
 
 from hopchain_gateway.redaction.sweep import Scan
 
@@ -27,7 +28,7 @@ _NUMBER = re.compile(rb"-?\d[\d.eE+-]*+(?=\s*[,}\]])")
 _REST_OF_LINE = re.compile(rb'[^\n\r"<]{0,240}')
 
 
-class Value(NamedTuple):
+class Value(msgspec.Struct, gc=False):
     start: int
     end: int
     is_delimited: bool
