@@ -16,7 +16,7 @@ from tests.support.servers import free_port
 
 UPSTREAM = (sys.executable, "-m", "loadtests.benchmarks.sized_upstream")
 VERSION = "2026-07-28"
-ROWS_AND_CALLS = ((10, 400), (10_000, 10), (165_000, 1))
+ROWS_AND_CALLS = ((10, 400), (300, 400), (10_000, 10), (165_000, 1))
 WAYS = (("json", "text"), ("sse", "text"), ("stdio", "text"), ("json", "structured"))
 
 

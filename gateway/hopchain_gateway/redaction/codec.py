@@ -2,15 +2,14 @@
 
 import re
 from decimal import Decimal, InvalidOperation
-from itertools import accumulate
 from typing import Any
 
 import msgspec
 
 MAX_DEPTH = 200
 
-_ALL_BUT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
-_DEPTH_STEP = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+_TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
+_CONTAINERS = frozenset((list, dict))
 _ESCAPE_OR_HALF_PAIR = re.compile(rb"(?i)\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))")
 
 
@@ -49,26 +48,42 @@ encode = msgspec.json.Encoder(decimal_format="number", enc_hook=_write_spelled).
 
 def decode(data: bytes) -> Any:
     """Parse JSON. Integers become `int` and other numbers `Decimal`; of two equal keys the last counts."""
-    if _is_too_deep(data):
-        raise MalformedJson(f"JSON is nested more than {MAX_DEPTH} levels deep")
-    if b"\\" in data and (b"\\ud" in data or b"\\uD" in data):
-        # JavaScript writes half a surrogate pair when it cuts a string inside an emoji. UTF-8 has no such
-        # character, and refusing it would lose the whole result.
-        data = _ESCAPE_OR_HALF_PAIR.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], data)
     try:
-        return _decoder.decode(data)
+        value = _parse(data)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         cause = "it is not UTF-8" if isinstance(error, UnicodeDecodeError) else str(error)
         raise MalformedJson(f"invalid JSON: {cause}") from None
     except InvalidOperation:
         raise MalformedJson("invalid JSON: a number's exponent is out of range") from None
+    except RecursionError:
+        raise MalformedJson(_TOO_DEEP) from None
+    if len(data) > 2 * MAX_DEPTH and _is_too_deep(value):
+        raise MalformedJson(_TOO_DEEP)
+    return value
 
 
-def _is_too_deep(data: bytes) -> bool:
-    if data.count(b"[") + data.count(b"{") <= MAX_DEPTH:
-        return False
-    if b"\\" in data:
-        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    structure = data.translate(None, _ALL_BUT_STRUCTURE).replace(b'""', b"")
-    brackets = b"".join(structure.split(b'"')[::2])
-    return max(accumulate(map(_DEPTH_STEP.__getitem__, brackets)), default=0) > MAX_DEPTH
+def _parse(data: bytes) -> Any:
+    try:
+        return _decoder.decode(data)
+    except msgspec.DecodeError:
+        # JavaScript writes half a surrogate pair when it cuts a string inside an emoji. UTF-8 has no such
+        # character, and refusing it would lose the whole result.
+        if b"\\ud" not in data and b"\\uD" not in data:
+            raise
+    return _decoder.decode(
+        _ESCAPE_OR_HALF_PAIR.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], data)
+    )
+
+
+def _is_too_deep(value: object) -> bool:
+    level: list[Any] = [[value]]
+    for _ in range(MAX_DEPTH + 1):
+        level = [
+            inner
+            for container in level
+            for inner in (container.values() if type(container) is dict else container)
+            if type(inner) in _CONTAINERS
+        ]
+        if not level:
+            return False
+    return True

@@ -174,6 +174,16 @@ def test_nesting_is_limited_and_brackets_in_strings_do_not_count(masked):
     assert b"[EMAIL]" in encode(masked(decode(deepest)))
     with pytest.raises(MalformedJson, match=f"{MAX_DEPTH} levels"):
         decode(b"[" + deepest + b"]")
+    for endless in (b"[" * 5_000_000, b'{"a":' * 1_000_000):
+        with pytest.raises(MalformedJson, match=f"{MAX_DEPTH} levels"):
+            decode(endless)
+
+
+@pytest.mark.parametrize(
+    "text", [r"\ud83d", r"\ude00", r"\ud83dx", r"\ud83d\n", r"\ud83d\u0041", r"\uDE00\uD83D"]
+)
+def test_half_a_surrogate_pair_becomes_a_replacement_character_wherever_it_stands(text):
+    assert decode(f'["{text}"]'.encode())[0].startswith("\ufffd")
 
 
 def test_half_a_surrogate_pair_does_not_lose_the_message():
