@@ -34,9 +34,10 @@ _ORDINARY = rf"(?:[1-9]\d{{10}}|{_OTHER_CARDS})(?:\b|[_x])"
 # RE2 cannot look behind, so a trigger takes in what comes before, to pass over fractions and fields' values.
 _NOT_IN_FRACTION = r"(?:^|[^0-9A-Za-z.]|\D\.)"
 _JOINERS = ('": ', '":', '":"', '": "', "=")
-# Most long numbers in a log are ids, where only a distinctive form counts.
+# Most long numbers in a log are ids or sizes, where only a distinctive form counts.
+_ID_KEYS = ("Id", *(edge + word for edge in '_"' for word in ("id", "account", "bytes", "offset")))
 _NOT_AN_ID = not_after(
-    [key + joiner for key in ("_id", "Id", '"id') for joiner in _JOINERS]
+    [key + joiner for key in _ID_KEYS for joiner in _JOINERS]
     + [last + joint for last in string.ascii_letters + string.digits for joint in "-_./"],
     otherwise="0-9A-Za-z",
 )
