@@ -7,6 +7,7 @@ from hopchain.refusals import Refusal
 from hopchain_registry.model.redaction import RedactionRules
 from loadtests.benchmarks.redaction_accuracy import is_caught, masked_ranges
 from loadtests.benchmarks.redaction_samples import log_rows, samples
+from tests.gateway.redaction.calls import begin, response, text_block
 
 # Put together here, so that no scanner takes this file for a leak.
 AWS_KEY = "AKIA" + "Q7EXAMPLE2345678"
@@ -124,6 +125,12 @@ def test_a_value_is_found_by_its_form_in_english_and_between_chinese_characters(
         ('{"creditor_name": "Zork Blatt"}', '{"creditor_name": "[NAME]"}'),
         ("send it to 3587 Levy Light instead", "send it to [ADDRESS] instead"),
         ("hashed_password=" + "k3" * 20, "hashed_password=[SECRET]"),
+        ("National Insurance NR946629C", "National Insurance [NATIONAL_ID]"),
+        ("国民保险号ab 92 55 33 b", "国民保险号[NATIONAL_ID]"),
+        ("IBAN fr22 2004 1702 29b2 7942 5047 275 then", "IBAN [IBAN] then"),
+        ('{"SSN__c":"078051120"}', '{"SSN__c":"[SSN]"}'),
+        ('{"id_card":"440305199003041234"}', '{"id_card":"[NATIONAL_ID]"}'),
+        ("主叫63508759", "主叫[PHONE]"),
         ("Geburtsdatum: 04.03.1990", "Geburtsdatum: [BIRTH_DATE]"),
         ("Tax number 16-2651177", "Tax number [NATIONAL_ID]"),
         ("she lives at 97 Carrie Shoal now", "she lives at [ADDRESS] now"),
@@ -143,6 +150,32 @@ def test_a_label_gives_away_a_value_that_its_form_does_not(masked, text, expecte
 )
 def test_a_field_counts_in_any_case_or_style(masked, key):
     assert masked({key: "zork"}) == {key: "[NAME]"}
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "kind"),
+    [("db.password", "hunter2", "SECRET"), ("first_name", "Zork", "NAME"), ("phone", "2125550123", "PHONE")],
+)
+def test_a_value_that_is_wrapped_in_its_type_keeps_its_label(masked, key, value, kind):
+    attribute = {"key": key, "value": {"stringValue": value}}
+    assert masked(attribute) == {"key": key, "value": {"stringValue": f"[{kind}]"}}
+    assert masked({key: {"S": value}}) == {key: {"S": f"[{kind}]"}}
+
+
+def test_a_list_of_names_in_parts_is_masked(masked):
+    assert masked({"name": [{"use": "official", "family": "Blatt", "given": ["Zork"]}]}) == {
+        "name": [{"use": "official", "family": "[NAME]", "given": ["[NAME]"]}]
+    }
+
+
+@pytest.mark.parametrize(
+    ("label", "cleared", "value"),
+    [("phone", "phone", "3782 822463 10005"), ("tax id", "national_id", "078-05-1120")],
+)
+def test_clearance_for_a_labels_kind_does_not_reveal_a_value_of_another(run, redactor, label, cleared, value):
+    message = response(content=[text_block(f"{label}: {value}")])
+    run(begin(redactor, scopes=[f"pii.{cleared}"]).mask(message, "tools/call"))
+    assert value not in message["result"]["content"][0]["text"]
 
 
 def test_the_parts_of_an_address_a_name_and_a_phone_are_masked(masked):
@@ -211,6 +244,8 @@ def test_a_bare_name_key_counts_when_the_value_or_its_neighbours_are_a_persons(m
         "deploy : PWD=/srv ; USER=root; Max Memory Used: 180 MB",
         "be94c388-8967-4071-b564-af50c1d2e3f4",
         "fe80::c6b3:1ff:fecd:4 fe80:0:0:0:c6b3:1ff:fecd:4 fd00:1:2:3:4:5:6:7 aa:bb:cc:dd:ee:ff:00:11",
+        {"appDisplayName": "Contoso Payroll", "target": {"displayName": "Google Workspace"}},
+        {"key": "k8s.pod.name", "value": {"stringValue": "orders-7d9f"}},
         {"product": {"display_name": "Aero Desk Chair"}},
         "the tool call took 12345678 ns; 502 Bad Gateway; the password is required",
     ],

@@ -97,7 +97,7 @@ _REACH = 160
 _UNIT_BEFORE = re.compile(rf"(?:{_UNIT}|Blk)(?:,? |\r?\n)$".encode())
 _TIME_OR_DECIMAL_BEFORE = re.compile(rb"(?<![\d.])\d\d?[:.]$")
 _NO_STREET = re.compile(
-    rb"(?:Hard|Google|Flash|Disk|Shared|Test|USB|One|Two|Connections?) (?:Drive|Way|Close)"
+    rb"(?:Hard|Google|Flash|Disk|Shared|Test|USB|Wheel|One|Two|Connections?) (?:Drive|Way|Close)"
 )
 _NO_DWELLING = re.compile(rb"(?:(?<=Test )|(?<=Cipher )|(?<=Office ))Suite")
 

@@ -2,6 +2,7 @@
 
 import re
 
+from hopchain_gateway.redaction.automata import spotter
 from hopchain_gateway.redaction.detectors import number_labels as labels
 from hopchain_gateway.redaction.detectors import number_shapes as shapes
 from hopchain_gateway.redaction.detectors.numbers import evident_kind
@@ -14,14 +15,17 @@ from hopchain_gateway.redaction.placeholders import is_within_placeholder
 from hopchain_gateway.redaction.sweep import Detector, Scan, Span
 
 # What may stand between a cue and its value: "phone_number2", "Phone (home)", "電話號碼".
+_NOUN = r"(?i:[ _.-]?(?:number(?:ed)?|num|nbr|no|nr|card|home|work|mobile|cell|office|primary|e164|value))"
 _PLURAL = "'?[sS]"
 _SUFFIX = (
-    r"(?i:[ _.-]?(?:number(?:ed)?|num|nbr|no|nr|card|home|work|mobile|cell|office|primary|e164|value)){0,2}"
-    rf"(?:{_PLURAL}|/[A-Z]{{2,4}})?(?:(?:卡)?(?:号码|號碼|字號|字号|编号|編號|号|號|碼))?"
+    rf"(?:{_NOUN}){{0,2}}(?:{_PLURAL}|/[A-Z]{{2,4}}|__c)?"
+    "(?:(?:卡)?(?:号码|號碼|字號|字号|编号|編號|号|號|碼))?"
     r"""(?:_?\d[\\"']*[:=]| \([A-Za-z/ -]+\)|\([^\x00-\x7f]{1,9}\))?"""
 )
-# The S of 身份證S123456789 is the value's. RE2 cannot look ahead, but a trigger need not be exact.
-_EXACT_SUFFIX = _SUFFIX.replace(_PLURAL, rf"{_PLURAL}(?![A-Za-z]?\d{{6}}|[A-Z] \d)")
+# The NR of NR123456C and the S of S1234567D are the value's. RE2 cannot look ahead, but a trigger need not.
+_EXACT_SUFFIX = _SUFFIX.replace(_NOUN, f"(?! ?{shapes.NATIONAL_INSURANCE}){_NOUN}").replace(
+    _PLURAL, rf"{_PLURAL}(?![A-Za-z]?\d{{6}}|[A-Z] \d)"
+)
 # In a record of a change: field=ssn old=… new=…
 _OLD_OR_NEW = r"""(?:[\\"']*, ?[\\"']*| )(?:old|new)(?:_?[Vv]alue)?[\\"']*[:=] ?"""
 _PUNCTUATION = (
@@ -38,15 +42,15 @@ _FULL_STOP = "。".encode()
 _NEXT_IN_LIST = (
     rf"""(?>(?:{_OLD_OR_NEW}|[\\"']*(?:,? or |,? and | ?[,/;] ?|\r?\n *- |、|，|或者|或|和))[\\"']*)"""
 )
-_VALUE_KEYS = re.compile(
-    rb"(?i)num|value|home|work|mobile|cell|fax|e164|raw|(?<![\[_])date|(?<!\[)(?:phone|national)"
-)
+_VALUE_WORDS = "num|value|home|work|mobile|cell|fax|e164|raw"
+_VALUE_KEYS = re.compile(rf"(?i)^s$|{_VALUE_WORDS}|(?<![\[_])date|(?<!\[)(?:phone|national)".encode())
+_may_name_value = spotter(f'(?i)"s"|{_VALUE_WORDS}|date|phone|national')
 _OPENS_CONTAINER = re.compile(rf"{ASSIGNMENT}(?=[\[{{])".encode())
 _OPENS_ROW = re.compile(rb"(?<=\n)\d++,\S")  # The cue was the last word of the row above.
 _FLAT_OBJECT = re.compile(rb'\{(?:[^"{}\\]++|"[^"\\]*+"){0,40}+\}')
 
 # What follows a topic: the end of its word, or more strictly, the rest of a sentence.
-_WORD_END = r"[^a-z]|$|s\b|n[oru]|id|card|code|[a-z]{1,2}\d{6}"
+_WORD_END = r"[^a-z]|$|s\b|n[oru]|id|card|code|[a-z]{1,2} ?\d\d"
 _IN_PROSE = r"s?(?:[,.?!:]? [^\d+\[]|[?)]|\.(?:\W|$)|$)|[^\x00-\x7f]"
 _ENDS_KEY = re.compile(rb"""[\\"']* ?[:=>_]|[A-Za-z]""")
 _NOT_IN_PROSE = re.compile(rb"""[\\"'] ?[:=]|[=>_A-Za-z]|[,./-]\w|: (?:null|None|true|false)""")
@@ -55,6 +59,11 @@ _LONG_ENOUGH_IF_UNSURE = re.compile(rb"(?:\D*+\d){6}|\w{9}$")  # Not "ISO 27001"
 _WRITTEN_AS = re.compile(
     rb"(?P<phone>\d{3}[-.]\d{3}[-.]\d{4}|1[3-9]\d{9}|09\d\d-?\d{3}-?\d{3})|(?P<ssn>\d{3}-\d\d-\d{4})"
 )
+# Forms of other kinds that fit a label's loose shape: an SSN, and the cards that are as short as a phone.
+_OTHER_KINDS = {
+    "phone": re.compile(rb"\d{3}-\d\d-\d{4}|3\d{3}(?:[- ]?\d){10,11}"),
+    "national_id": re.compile(rb"\d{3}-\d\d-\d{4}"),
+}
 _EPOCH_AND_DATE = re.compile(rb"1\d{9} (?:19|20)\d\d[-./]")
 _OTHER_NUMBER = re.compile(
     rb"1[5-9]\d{8}(?:\d{3}){0,3}|\d{1,3}(?:\.\d{1,3}){3}|(?!0\d)\d+\.\d+|(?:19|20)\d\d ?- ?(?:19|20)\d\d"
@@ -71,6 +80,7 @@ class _Cue:
     def __init__(self, kind: str, words: str, value: str, begins: str, *, is_phrase: bool = False) -> None:
         """`begins` is a cheap pattern for the start of a value."""
         self._kind = kind
+        self._other_kinds = _OTHER_KINDS.get(kind)
         self._is_phrase = is_phrase
         self._label = re.compile((words + _EXACT_SUFFIX).encode())
         self._value = re.compile(value.encode())
@@ -104,22 +114,23 @@ class _Cue:
         if _FULL_STOP in gap or (_LINE_FEED in gap and _OPENS_ROW.match(text, start)):
             return 0
         is_sure = not self._is_phrase and not reached["prose"]
-        end = self._read_list(scan, label_end, start, end, is_sure)
-        # A card must not be cleared along with phones just because it stands after "contact".
-        return end if is_sure else 0
+        is_found = self._read_list(scan, label_end, start, end, is_sure)
+        # A card must not be cleared along with phones just because it stands after "contact" or "phone".
+        may_be_other = self._other_kinds and self._other_kinds.fullmatch(text, start, end)
+        return end if is_found and is_sure and not may_be_other else 0
 
     def _read_container(self, scan: Scan, label_end: int, start: int) -> None:
         flat = _FLAT_OBJECT.match(scan.text, start)
-        if flat and not self._value.search(flat[0]):
+        if flat and not _may_name_value(flat[0]):
             return
         for leaf in read_values(scan, self._kind, label_end, start):
-            is_value = leaf.key is None or _VALUE_KEYS.search(leaf.key)
-            if is_value and self._value.fullmatch(scan.text, leaf.start, leaf.end):
+            has_form = self._value.fullmatch(scan.text, leaf.start, leaf.end)
+            if has_form and (leaf.key is None or _VALUE_KEYS.search(leaf.key)):
                 scan.spans.append((leaf.start, leaf.end, self._kind, label_end))
 
-    def _read_list(self, scan: Scan, label_end: int, start: int, end: int, is_sure: bool) -> int:
-        """Reads on from a first value. Gives that value's end, or 0 if it is implausible."""
-        text, first_end = scan.text, 0
+    def _read_list(self, scan: Scan, label_end: int, start: int, end: int, is_sure: bool) -> bool:
+        """Reads on from a first value, and says whether that was plausible."""
+        text, is_found = scan.text, False
         while True:
             start += text[start] == _OPENING and _CLOSING not in text[start:end]
             if self._kind != "birth_date" and not _is_plausible(text, label_end, start, end, is_sure):
@@ -127,11 +138,11 @@ class _Cue:
             # Looking for a value again costs a pass over the message, and its form may make that needless.
             is_evident = evident_kind(text[start:end]) == self._kind
             _add_first(scan.spans, (start, end, self._kind, 0 if is_evident else label_end))
-            first_end = first_end or end
+            is_found = True
             if self._kind == "birth_date" or not (following := self._next.match(text, end)):
                 break
             (start, end), is_sure = following.span("value"), False
-        return first_end
+        return is_found
 
 
 class _Topic(_Cue):
@@ -167,7 +178,7 @@ class _Topic(_Cue):
         form = _WRITTEN_AS.fullmatch(value[0])
         if (form.lastgroup if form else evident_kind(value[0])) not in (None, self._kind):
             return False
-        return self._read_list(scan, label_end, *value.span(), is_sure=False) > 0
+        return self._read_list(scan, label_end, *value.span(), is_sure=False)
 
 
 def _add_first(spans: list[Span], span: Span) -> None:
@@ -212,7 +223,7 @@ DETECTORS = (
     _Topic("card", labels.CARD_TOPICS, shapes.CARD, _IN_PROSE).detector,
     _Topic("ssn", labels.SSN_WORDS, shapes.SSN).detector,
     _Cue("ssn", label_pattern("", "social"), shapes.US_SSN, r"\d{3}", is_phrase=True).detector,
-    _Cue("national_id", r"\b(?:UID|(?i:kyc))", shapes.AADHAAR, r"\d{4} ?\d{4}", is_phrase=True).detector,
+    _Cue("national_id", r"\b(?:UID|(?i:kyc))", shapes.AADHAAR, r"\d{4}[- ]?\d{4}", is_phrase=True).detector,
     _Topic("iban", label_pattern("", "iban"), shapes.IBAN).detector,
     _Topic("national_id", labels.IDENTITY_WORDS, shapes.IDENTITY).detector,
     _Cue(

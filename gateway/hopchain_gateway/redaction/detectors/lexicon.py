@@ -86,18 +86,19 @@ NO_NAMES = _words("""
 
 # One of these makes a capitalised phrase the name of a thing.
 THING_WORDS = _words("""
-    account action admin administrator agent airport alert analysis api app application assistant association
-    avenue backup bank board bot bucket build cache center centre channel check checkout client cloud cluster
-    co college company config console controller corp corporation cpu daily dashboard data database default
-    demo department deploy deployment desktop dev engine engineering enterprise error example file finance
-    folder foundation gateway gmbh group guest guide high holdings hospital hotel inc index institute
-    integration internal invoice job kit labs latency library limited list llc log logs ltd main management
-    manager market marketing memory metrics model monitor monthly network new none notes null office
-    operations order overview pack payment payments pipeline plan platform plc pod policy premium pro product
-    production project quarterly queue rate release report request resource review road root sales sample
-    school search security server service services settings shop site software solutions sprint staging
-    standard storage store street studio summary support system systems task team technologies template test
-    the tool tools university unknown update usage user weekly widget worker workflow
+    account action admin administrator agent airport alert amazon analysis api app application assistant
+    association avenue aws azure backup bank board bot browser bucket build cache center centre channel check
+    checkout client cloud cluster co college company config console controller corp corporation cpu daily
+    dashboard data database default demo department deploy deployment desktop dev edition engine engineering
+    enterprise error example file finance folder foundation gateway gmbh google group guest guide high
+    holdings hospital hotel inc index institute integration internal invoice job kit labs latency library
+    limited list llc log logs ltd main management manager market marketing memory metrics microsoft mode
+    model monitor monthly network new none notes null office operations order overview pack payment payments
+    pipeline plan platform plc pod policy portal premium pro product production project quarterly queue rate
+    release report request resource review road root sales sample school search security server service
+    services settings shop site software solutions sprint staging standard storage store street studio
+    summary support system systems task team teams technologies template test the tool tools university
+    unknown update usage user weekly widget worker workflow workspace
 """)
 CHINESE_THING_WORDS = (
     "公司|集团|集團|银行|銀行|大学|大學|医院|醫院|服务|服務|系统|系統|管理|测试|測試|项目|專案|部门|部門|中心|团队|團隊"

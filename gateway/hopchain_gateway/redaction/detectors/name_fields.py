@@ -52,7 +52,8 @@ _BEGINS_AS_PERSON = (
 )
 # Spans and steps have names too, such as "GET /orders". In quotes, no such thing may follow the first word.
 _BEGINS_AS_BARE_NAME = (
-    rf"""[{CAPITAL}{{]|\[\s*\\*["'][{CAPITAL}]|{OPENING}(?:[{HAN}ぁ-ヿ가-힣]|[a-z]+ [a-z]+[\\"'])"""
+    rf"""[{CAPITAL}]|(?:\[\s*)?\{{\s*\\*["'](?:[^s]|s[^t])|\[\s*\\*["'][{CAPITAL}]"""
+    rf"""|{OPENING}(?:[{HAN}ぁ-ヿ가-힣]|[a-z]+ [a-z]+[\\"'])"""
     rf"""|\\*["'][{CAPITAL}][^\s\d"'/_]*(?:["',]| (?:[^a-z\d/]|(?:{people.PARTICLES}) |d'|al-))"""
 )
 # A form's layout: a label and its value in two cells, or on two lines.
@@ -70,6 +71,7 @@ _speaks_of_person = spotter(
 _speaks_of_goods = spotter(r"product|brand|price|\bsku\b")
 _CLASS_BEFORE = re.compile(rb"(?:\w\.|\b[VDIWE] |[A-Z]{4} +)[A-Z][A-Za-z]*$")  # INFO WindowManager:
 _ACRONYM_IN_TITLE = re.compile(r"[A-Z]{2,} (?=.*[a-z])(?:\S+ ){2}")  # ET SCAN Potential SSH Scan
+_THING_IN_KEY = re.compile(rb"(?i)(?:app|application|resource|service|device|group|policy|role)[_.-]?$")
 _THING_BEFORE = re.compile(
     rb"(?i)(?:[.-]|\b(?:file|host|company|business|product|project|bank|service|server|table|column|item|event"
     rb"|organi[sz]ation|team|plan|policy|domain|app|application|device|model|brand|school|hotel|city|country"
@@ -98,17 +100,16 @@ def _name_of_role(found: Field) -> str:
     name = _possible_name(found) if found.key is None else ""
     if not name or people.is_familiar(name):
         return name
-    if found.is_delimited:
-        is_thing = _is_display_name_of_goods(found.text, found.label_start)
-    else:
-        is_thing = found.follows(_CLASS_BEFORE)
+    is_thing = _is_display_name_of_thing(found) if found.is_delimited else found.follows(_CLASS_BEFORE)
     return name if people.is_full_name(name) and not is_thing and not _ACRONYM_IN_TITLE.match(name) else ""
 
 
-def _is_display_name_of_goods(text: bytes, start: int) -> bool:
-    if text[start : start + 7].lower() != b"display":
+def _is_display_name_of_thing(found: Field) -> bool:
+    if found.text[found.label_start : found.label_start + 7].lower() != b"display":
         return False
-    around = _object_around(text, start)
+    if found.follows(_THING_IN_KEY):
+        return True
+    around = _object_around(found.text, found.label_start)
     return _speaks_of_goods(around) and not _speaks_of_person(around)
 
 

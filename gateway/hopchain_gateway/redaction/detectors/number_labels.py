@@ -22,11 +22,11 @@ PHONE_PHRASES = (
     r" (?:at|on|via|me|us|him|her|them|back|from|to)(?: is)?"
     r"|call(?:ed|ing|back)?|dial(?:l?ed|l?ing)?|ring|sms|contact|text|wa\.me/|(?:to|from)_number"
     rf"|(?:my|his|her|your|their|our|new|old|best|registered|'s|{_LINES}) (?:number|line|no)(?: is|'s)?"
-    r"|(?:code|otp)(?: was)? sent to|us at"
+    r"|(?:code|otp)(?: was| is)? (?:sent|goes) to|us at|number for (?:me|him|her|them|us) is"
     r"|mich unter|uns unter|joindre au|(?:en|in|)quiries|queries)"
     r"|\b(?:Desk|Office|Home|Work|T|M|P|H/?P):|\bDirect"
-    "|联系|聯絡|聯繫|联络|連絡|打给|打給|打|拨|撥|回电|回電|洽詢|請洽|電洽|客服|找我|(?:短信|簡訊)(?:通知)?|行動"
-    "|(?:的|新|留)(?:号码|號碼))"
+    "|(?:联系|聯絡|聯繫|联络|連絡)(?:人)?|打给|打給|打|拨|撥|回电|回電|洽詢|請洽|電洽|客服|找我|(?:短信|簡訊)(?:通知)?|行動"
+    "|主叫|被叫|(?:的|新|留)(?:号码|號碼))"
 )
 # No log says these of anything but a phone, so a whole passage may follow them.
 PHONE_TOPICS = (
@@ -84,7 +84,10 @@ IDENTITY_WORDS = (
     rf"|\b(?:{_ACRONYMS}|(?i:state|photo|my|his|her|your|their) ID|(?i:(?:my|his|her|your) licen[cs]e))\b)"
 )
 # These count only right before the number.
-WEAK_IDENTITY_WORDS = label_pattern("", "tin|ein|nin|licence|license|identity|identification")
+WEAK_IDENTITY_WORDS = (
+    rf"(?:{label_pattern('', 'tin|ein|nin|licence|license|identification')}"
+    r"|(?:\b|_)(?i:identity))"  # A cloud's logs have a userIdentity in every row.
+)
 
 BIRTH_WORDS = label_pattern(
     r"date of birth|birth date|birthday|d\.o\.b"

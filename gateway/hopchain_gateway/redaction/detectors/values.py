@@ -13,6 +13,8 @@ ASSIGNMENT = (
     rf"(?:(?:{_QUOTE}|\*\*|\]|\))? *(?:=>|:=|[:=]|：)|(?:{_QUOTE})? *>|】"
     rf"|(?:{_QUOTE},)?\s+(?:{_QUOTE})?value(?:{_QUOTE})?:"
     rf"|{_QUOTE},{_QUOTE}value{_QUOTE}:|{_QUOTE} value=)(?:\*\*)?[ \t]*"
+    # OpenTelemetry, Firestore and DynamoDB wrap each value in its type.
+    rf"(?:\{{\s*{_QUOTE}(?:stringValue|S){_QUOTE}: ?)?"
 )
 OPENING = rf"(?:[\[{{]\s*)?(?:{_QUOTE})?"
 """What may stand between an assignment and the first letter of its value."""
