@@ -1,6 +1,7 @@
 """Masking speed on JSON logs beside cpex-pii-filter and Presidio's patterns, in CPU time.
 
 Usage: uv run --with cpex-pii-filter --with presidio-analyzer python -m loadtests.benchmarks.redaction
+Add the names of log files, of at least 1 MB each, to measure those instead of the generated ones.
 
 `hopchain` is text in and masked text out, as the peers are. `hopchain, whole step` is what the gateway does
 with a tool result that holds the text. Peers that are not installed are left out.
@@ -11,6 +12,8 @@ import inspect
 import json
 import os
 import random
+import statistics
+import sys
 import tempfile
 import time
 import uuid
@@ -18,6 +21,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 
 from hopchain_gateway.redaction import placeholders
 from hopchain_gateway.redaction.finder import Finder
@@ -142,7 +146,8 @@ async def cpu_seconds(mask: Callable[..., object], inputs: list) -> float:
 
 async def compare(
     title: str, texts: list[str], rivals: dict, slow_rival: Callable[[str], object] | None
-) -> None:
+) -> dict[str, float]:
+    """Gives each one's time as a multiple of ours."""
     # Taking turns spreads the machine's drift over all of them.
     rounds = [{name: await cpu_seconds(mask, texts) for name, mask in rivals.items()} for _ in range(7)]
     best = {name: min(each[name] for each in rounds) for name in rivals}
@@ -152,36 +157,49 @@ async def compare(
     size = sum(len(text.encode()) for text in texts) / len(texts)
     for name, seconds in best.items():
         speed, ratio = size / seconds / 1e6, seconds / best["hopchain"]
-        print(f"{title:19} {name:21} {seconds * 1e6:12.1f} µs {speed:8.2f} MB/s {ratio:8.2f}× our time")
+        print(f"{title:26} {name:21} {seconds * 1e6:12.1f} µs {speed:8.2f} MB/s {ratio:8.2f}× our time")
+    return {name: seconds / best["hopchain"] for name, seconds in best.items()}
 
 
-async def main() -> None:
+def generated_logs() -> dict[str, list[str]]:
+    crowded = list(crowded_rows())
+    return {
+        "ordinary": list(ordinary_rows()),
+        "quiet": list(quiet_rows()),
+        "crowded": list(filter(str.isascii, crowded)),
+        "with Chinese": crowded,
+        "load test": log_lines("checkout errors", 12_000).splitlines(),
+    }
+
+
+def summarise(ratios: dict[str, list[dict[str, float]]]) -> None:
+    for label, comparisons in ratios.items():
+        for rival in ("cpex-pii-filter", "presidio"):
+            if each := sorted(times[rival] for times in comparisons if rival in times):
+                ahead = f"ahead on {sum(ratio >= 1 for ratio in each)} of {len(each)}"
+                spread = f"least {each[0]:.2f}×, median {statistics.median(each):.2f}×, most {each[-1]:.2f}×"
+                print(f"{label:6} against {rival:16} {ahead}; {spread}")
+
+
+async def main(logs: dict[str, list[str]]) -> None:
     async with open_masking() as whole_step:
         rivals = {"hopchain": hopchain(), "hopchain, whole step": whole_step}
         if find_spec("cpex_pii_filter"):
             rivals["cpex-pii-filter"] = cpex()
         slow_rival = presidio() if find_spec("presidio_analyzer") else None
-        crowded = list(crowded_rows())
-        logs = {
-            "ordinary": list(ordinary_rows()),
-            "quiet": list(quiet_rows()),
-            "crowded": list(filter(str.isascii, crowded)),
-            "with Chinese": crowded,
-            "load test": log_lines("checkout errors", 12_000).splitlines(),
-        }
-        for name, rows in logs.items():
+        ratios: dict[str, list[dict[str, float]]] = {label: [] for label in SIZES}
+        for index, (name, rows) in enumerate(logs.items()):
             for label, size in SIZES.items():
-                is_worth_the_wait = name == "ordinary" or size < SIZES["1 MB"]
-                await compare(
-                    f"{name}, {label}",
-                    texts_of(rows, size),
-                    rivals,
-                    slow_rival if is_worth_the_wait else None,
-                )
+                is_worth_the_wait = index == 0 or size < SIZES["1 MB"]
+                slow = slow_rival if is_worth_the_wait else None
+                if texts := texts_of(rows, size):
+                    ratios[label].append(await compare(f"{name}, {label}", texts, rivals, slow))
             texts = texts_of(rows, SIZES["1 KB"])
             call = min([await cpu_seconds(partial(whole_step, arguments=ARGUMENTS), texts) for _ in range(7)])
             print(f"{name}: a call's arguments and its 1 KB result together take {call * 1e6:.1f} µs\n")
+        summarise(ratios)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    files = {Path(name).stem: Path(name).read_text("utf-8").splitlines() for name in sys.argv[1:]}
+    asyncio.run(main(files or generated_logs()))

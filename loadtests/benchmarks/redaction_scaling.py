@@ -37,6 +37,8 @@ def inputs() -> dict[str, Callable[[int], object]]:
         "random groups of digits": lambda size: "".join(chance.choices("0123456789 -", k=size)),
         "all cards": repeated("4111111111111111, "),
         "all email addresses": repeated("a@example.com "),
+        "labels without values": repeated("SSN 1 "),
+        "values that overlap": repeated("token=["),
         "all escapes": repeated("\\u0041%20\\n"),
     }
 

@@ -35,6 +35,7 @@ BY_FORM = {
     "SSN": ["078-05-1120", "078 05 1120"],
     "NATIONAL_ID": [
         *("A123456789", "A800000014", "AC01234567", "11010519491231002X", "110105 19491231 002X"),
+        "110105 1949 1231 002X",
         *("A123456(3)", "S1234567D", "AB 12 34 56 C", "2345 6789 0124", "ABCPE1234F", "111.444.777-35"),
     ],
     "IP": ["8.8.8.8", "203.0.113.7", "172.32.0.1", "2606:4700::1111", "2001:db8:0:1:2:3:4:5"],
@@ -131,6 +132,11 @@ def test_a_value_is_found_by_its_form_in_english_and_between_chinese_characters(
         ('{"SSN__c":"078051120"}', '{"SSN__c":"[SSN]"}'),
         ('{"id_card":"440305199003041234"}', '{"id_card":"[NATIONAL_ID]"}'),
         ("主叫63508759", "主叫[PHONE]"),
+        ("Taiwan ID a116655754", "Taiwan ID [NATIONAL_ID]"),
+        ("a visitor, ID 11144477735", "a visitor, ID [NATIONAL_ID]"),
+        ("SSN 078-05-1120, IBAN DE89 3704 0044 0532 0130 00", "SSN [SSN], IBAN [IBAN]"),
+        ("taken by phone from a guest, 378282246310005", "taken by phone from a guest, [CARD]"),
+        ("555 0124 mobile", "[PHONE] mobile"),
         ("Geburtsdatum: 04.03.1990", "Geburtsdatum: [BIRTH_DATE]"),
         ("Tax number 16-2651177", "Tax number [NATIONAL_ID]"),
         ("she lives at 97 Carrie Shoal now", "she lives at [ADDRESS] now"),
@@ -200,6 +206,8 @@ def test_the_parts_of_an_address_a_name_and_a_phone_are_masked(masked):
         {"name": "王小明"},
         {"name": "Zork Blatt", "age": 41},
         {"customer": {"name": "Zork"}},
+        {"user_id": 7, "name": "Zork"},
+        {"team_id": 7, "name": "Zork", "phone": None},
     ],
 )
 def test_a_bare_name_key_counts_when_the_value_or_its_neighbours_are_a_persons(masked, person):
@@ -246,6 +254,8 @@ def test_a_bare_name_key_counts_when_the_value_or_its_neighbours_are_a_persons(m
         "fe80::c6b3:1ff:fecd:4 fe80:0:0:0:c6b3:1ff:fecd:4 fd00:1:2:3:4:5:6:7 aa:bb:cc:dd:ee:ff:00:11",
         {"appDisplayName": "Contoso Payroll", "target": {"displayName": "Google Workspace"}},
         {"key": "k8s.pod.name", "value": {"stringValue": "orders-7d9f"}},
+        "node rabbit@mq-0.mq.prod.svc runs as arn:aws:iam::501800000009:role/mq",
+        {"project_id": 7, "name": "Backlog", "user_id": 778162},
         {"product": {"display_name": "Aero Desk Chair"}},
         "the tool call took 12345678 ns; 502 Bad Gateway; the password is required",
     ],

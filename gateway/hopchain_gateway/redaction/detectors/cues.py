@@ -34,7 +34,8 @@ _PUNCTUATION = (
 )
 _AS_IN_JSON = '(?:": ?"?)?'  # Passed in one step, where other punctuation takes one for each character.
 _WORDS = r"""(?: [A-Za-z'-]+){1,6}?,?[:*]*\s[\s\\"'`*#(]*?"""
-_REST_OF_KEY = r"""(?:[_.-][A-Za-z]+|[A-Z][a-z]+){1,3}[\\"']* ?[:=>] ?[\\"']*"""  # phone_of_spouse
+# phone_of_spouse, but not callerIp.
+_REST_OF_KEY = r"""(?:[_.-][A-Za-z]+|[A-HJ-Z][a-z]+|I[a-oq-z][a-z]*){1,3}[\\"']* ?[:=>] ?[\\"']*"""
 _REACH = 200
 _LONGEST_VALUE = 200
 _LINE_FEED, _OPENING, _CLOSING = b"\n()"
@@ -135,9 +136,11 @@ class _Cue:
             start += text[start] == _OPENING and _CLOSING not in text[start:end]
             if self._kind != "birth_date" and not _is_plausible(text, label_end, start, end, is_sure):
                 break
+            evident = evident_kind(text[start:end])
+            if not is_sure and evident not in (None, self._kind):
+                break
             # Looking for a value again costs a pass over the message, and its form may make that needless.
-            is_evident = evident_kind(text[start:end]) == self._kind
-            _add_first(scan.spans, (start, end, self._kind, 0 if is_evident else label_end))
+            _add_first(scan.spans, (start, end, self._kind, 0 if evident == self._kind else label_end))
             is_found = True
             if self._kind == "birth_date" or not (following := self._next.match(text, end)):
                 break
@@ -176,7 +179,7 @@ class _Topic(_Cue):
             return False
         # The passage may have moved on to a value of another kind, which has a scope of its own.
         form = _WRITTEN_AS.fullmatch(value[0])
-        if (form.lastgroup if form else evident_kind(value[0])) not in (None, self._kind):
+        if form and form.lastgroup != self._kind:
             return False
         return self._read_list(scan, label_end, *value.span(), is_sure=False)
 
@@ -213,7 +216,10 @@ def _read_phone_before_cue(scan: Scan, last_two_digits: int) -> int:
     return 0
 
 
-_CUE_AFTER = r"\d\d(?:[- ]\(?| - | is (?:my|his|her|our|the) )(?i:mobile|cell|phone|office|fax|home|work)\b"
+_CUE_AFTER = (
+    r"\d\d(?:[- ]\(?| - | is (?:my|his|her|our|the) )"
+    r"(?:(?i:cell|phone|office|fax|home|work)\b|(?i:mobile)(?:[^\w ]| [^S]| ?$))"  # Not "Mobile Safari".
+)
 
 DETECTORS = (
     _Cue("phone", labels.PHONE_WORDS, shapes.PHONE, _PHONE_BEGINS).detector,

@@ -18,8 +18,8 @@ _DOMAIN = re.compile(
     rb"|@(?:[\xe4-\xe9][\x80-\xbf]{2}){1,20}\.(?:[a-z]{2,24}(?:\.[a-z]{2})?|(?:[\xe4-\xe9][\x80-\xbf]{2}){2})"
 )
 _SPELLED_DOMAIN = re.compile(rb"(?i) ?[\[(]at[\])] ?(?:[\w-]{1,63}(?:\.| ?[\[(]dot[\])] ?)){1,4}[a-z]{2,24}")
-# logo@2x.png, getty@tty1.service and the like.
-_FILE_ENDINGS = frozenset(b"png jpg jpeg gif svg webp js css json service socket tgz slice".split())
+# logo@2x.png, getty@tty1.service, rabbit@mq.prod.svc and the like.
+_FILE_ENDINGS = frozenset(b"png jpg jpeg gif svg webp js css json service socket tgz slice svc".split())
 # What follows a colon in a URL is a password, unless it starts as a port does.
 _URL_USER = re.compile(rb"://[^\s/:@\"\\?#,\[]*:(?!\d+[?#,;|&])[^\s/\"\\]*\Z")
 _PLAIN_EDGES = frozenset(b' "\n\t')

@@ -69,6 +69,7 @@ _speaks_of_person = spotter(
     "|user|people|member|电话|電話|手机|手機|性别|性別|邮箱|地址"
 )
 _speaks_of_goods = spotter(r"product|brand|price|\bsku\b")
+_has_id_of_thing = spotter("(?:project|workspace|team|board|repo|channel|dashboard|folder|file)_?id")
 _CLASS_BEFORE = re.compile(rb"(?:\w\.|\b[VDIWE] |[A-Z]{4} +)[A-Z][A-Za-z]*$")  # INFO WindowManager:
 _ACRONYM_IN_TITLE = re.compile(r"[A-Z]{2,} (?=.*[a-z])(?:\S+ ){2}")  # ET SCAN Potential SSH Scan
 _THING_IN_KEY = re.compile(rb"(?i)(?:app|application|resource|service|device|group|policy|role)[_.-]?$")
@@ -131,9 +132,12 @@ def _bare_name(found: Field) -> str:
     name = _possible_name(found)
     if not name or people.is_familiar(name):
         return name
-    if found.is_delimited:
-        return name if _speaks_of_person(_object_around(found.text, found.label_start)) else ""
-    return name if people.is_full_name(name) else ""
+    if not found.is_delimited:
+        return name if people.is_full_name(name) else ""
+    around = _object_around(found.text, found.label_start)
+    if not people.is_full_name(name) and _has_id_of_thing(around):
+        around = around.replace(b"user", b"")  # The user who made it.
+    return name if _speaks_of_person(around) else ""
 
 
 def _object_around(text: bytes, start: int) -> bytes:

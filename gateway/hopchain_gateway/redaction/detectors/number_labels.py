@@ -3,7 +3,7 @@
 from hopchain_gateway.redaction.detectors.words import label_pattern
 
 _CHINESE_PHONES = (
-    "电话|電話|手机|手機|传真|傳真|座机|座機|市話|热线|熱線|專線|門號|(?:联系|聯繫|联络|聯絡|連絡)方式"
+    "电话|電話|手机|手機|传真|傳真|座机|座機|市話|手提|热线|熱線|專線|門號|(?:联系|聯繫|联络|聯絡|連絡)方式"
 )
 _PHONE_BUT_NO_IPHONE = r"(?-i:p|\bP|[^\Wi]P)hone"
 PHONE_WORDS = label_pattern(
@@ -76,12 +76,13 @@ _NUMBER = "number|num|nbr|no|nr|#"
 _ACRONYMS = "TIN|SIN|NIN|NID|NIE|NIF|NIP|NIK|EIN|UTR|TFN|AHV|CNP|DL"
 _AMBIGUOUS_ACRONYMS = "NIC|FIN|NIR|IRD|PPS|AVS|RRN|ARC|NI|IC|RG"
 _NUMBERED = rf"identity|identification|id|i\.d\.|licen[cs]e|lic|visa|{_ACRONYMS}|{_AMBIGUOUS_ACRONYMS}"
+_WHOSE = "state|photo|my|his|her|your|their|taiwan|roc|china|chinese|prc|hong kong|hk|singapore"
 _AND = r"\.?[ _-]?"
 IDENTITY_WORDS = (
     f"(?:{label_pattern(_PAPERS, _SHORT_NAMES)}"
     f"|{label_pattern('', _ISSUERS)}{_AND}(?i:{_ID}|(?:(?:registration|file|service){_AND})?(?:{_NUMBER}))"
     f"|{label_pattern('', _NUMBERED)}{_AND}(?i:{_NUMBER})"
-    rf"|\b(?:{_ACRONYMS}|(?i:state|photo|my|his|her|your|their) ID|(?i:(?:my|his|her|your) licen[cs]e))\b)"
+    rf"|\b(?:{_ACRONYMS}|(?i:{_WHOSE}) ID|(?i:(?:my|his|her|your) licen[cs]e))\b)"
 )
 # These count only right before the number.
 WEAK_IDENTITY_WORDS = (

@@ -14,7 +14,7 @@ IBAN = rf"[A-Za-z]{{2}} ?\d\d(?:[A-Za-z0-9]{{10,30}}|(?:{_IBAN_GROUP}){{2,7}}(?:
 PAN = rf"[A-Za-z]{{5}}\d{{4}}[A-Za-z]{_END}"
 # In a query string a plus stands for a space.
 NATIONAL_INSURANCE = rf"[A-Za-z]{{2}}(?:[ +]?\d\d){{3}}[ +]?[A-Da-d]{_END}"
-FURTHER_LABEL = "(?:ID|NO|NR|IS|NUM|[ET]IN|SSN|NHS|CPF) "
+FURTHER_LABEL = "(?:ID|NO|NR|IS|NUM|[ET]IN|SSN|NHS|CPF|IBAN) "
 IDENTITY = (
     rf"{PAN}|{NATIONAL_INSURANCE}|"
     # No further label, unless a string opens with it. Five digits, or a passport's mix of letters and digits.

@@ -38,10 +38,11 @@ _JOINERS = ('": ', '":', '":"', '": "', "=")
 _ID_KEYS = ("Id", *(edge + word for edge in '_"' for word in ("id", "account", "bytes", "offset")))
 _NOT_AN_ID = not_after(
     [key + joiner for key in _ID_KEYS for joiner in _JOINERS]
-    + [last + joint for last in string.ascii_letters + string.digits for joint in "-_./"],
+    + [last + joint for last in string.ascii_letters + string.digits for joint in "-_./"]
+    + [last + ":" for last in (*string.digits, "iam:", "sts:")],
     otherwise="0-9A-Za-z",
 )
-_NOT_IN_FIELD = r"""(?:^"?|(?:^|\b):? |[^\w=/:." -]|[^\w:] |[^":= ] ?"|[^":]: ?|\D\.)"""
+_NOT_IN_FIELD = r"""(?:^"?|(?:^|\b):? |[^\w=/:." -]|[^\w:] |[^":= ] ?"|[^":]: |[^":\d]:|\D\.)"""
 _NOT_IN_CODE = r"(?:^|[^\w.:-]|\W[.-]|\D:)"
 # Chinese needs no space before a Latin word either.
 _BEFORE_WORD = r"[^\x00-\x7f] ?\d{11,19}[A-Za-z]{2}"
@@ -55,7 +56,8 @@ _GROUPED = (
     r"[2-9]\d{3}[-. +]{1,3}\d{4}[-. +]{1,3}\d{4}|\d{4}[- +]{1,3}\d{6}[- +]{1,3}\d{4}"
     r"|(?:0604|1800)[- ]\d{4}[- ]\d{4}|86-1[3-9]\d[- ]?\d{4}[- ]?\d{4}\b"
     r"|(?:1[-. ])?\d{3}(?:[-./ ]| - )\d{3}(?:[-. ]| - )\d{4}|1[-. ]?\(\d{3}\)|\d{3}[-. ]\d\d[-. ]\d{4}"
-    r"|\d{3}\.?\d{3}\.?\d{3}-\d\d|\d{6}[- ](?:19|20)\d{6}[- ]\d{3}|[2-6]\d{5,7}[- +]\d{8}(?:\d\d|\d{5})?\b"
+    r"|\d{3}\.?\d{3}\.?\d{3}-\d\d|\d{6}[- ](?:19|20)\d\d[- ]?\d{4}[- ]\d{3}"
+    r"|[2-6]\d{5,7}[- +]\d{8}(?:\d\d|\d{5})?\b"
 )
 _ZERO_FIRST = (
     r"0[1-9]\d{7,10}(?:\b|[_x])|0[1-9]\d{0,3}[-/ ]\d(?:[-. ]?\d){4}|0[1-9]\d{0,4}\.\d{2,4}[-. ]\d\d[-. ]?\d"
@@ -255,7 +257,7 @@ def _grouped_verdicts(
         yield "ssn", Setting.IDENTIFIER if ssn[1] == b"-" else Setting.PROSE
     elif layout == (3, 3, 4) and _NHS.fullmatch(written) and checksums.nhs(digits):
         yield "national_id", Setting.FIELD
-    elif len(layout) <= 3 and _is_chinese_id(digits):
+    elif len(layout) <= 4 and _is_chinese_id(digits):
         yield "national_id", Setting.TECHNICAL
 
 

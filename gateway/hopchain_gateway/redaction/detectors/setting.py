@@ -61,6 +61,8 @@ _JOINED_AFTER = re.compile(rb"[-_.:][0-9A-Za-z]|/[A-Za-z]")
 _JOINED_BEFORE = re.compile(rb"[0-9A-Za-z][-_.#/]|\d:|_-")
 _ASSIGNS = re.compile(rb'=|":|#$')
 _UUID_AROUND = re.compile(rb"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# In "Ann Roe, ID …" no thing is named whose id it could be.
+_NOBODYS_ID = (b", ID ", b", ID: ", b"(ID ", b"(ID: ")
 _FRACTION = re.compile(rb"\.\d*[1-9]")
 
 
@@ -70,6 +72,8 @@ def setting_of(text: bytes, start: int, end: int) -> Setting:
     if is_bare and (_UNIT.match(text, end) or _FRACTION.match(text, end, end + 20)):
         return Setting.TECHNICAL
     before = text[max(0, start - 40) : start]
+    if before.endswith(_NOBODYS_ID):
+        return Setting.FIELD
     gap, word, two_words = _last_words(before)
     # A full stop and a space end a sentence, and with it what "order" had to say; not so after "no.".
     if not gap.startswith(b". ") or word == b"no":
