@@ -39,6 +39,7 @@ def inputs() -> dict[str, Callable[[int], object]]:
         "all email addresses": repeated("a@example.com "),
         "labels without values": repeated("SSN 1 "),
         "values that overlap": repeated("token=["),
+        "punctuation after labels": repeated("ssn" + "'''', old= " * 8 + "x 123456\n"),
         "all escapes": repeated("\\u0041%20\\n"),
     }
 

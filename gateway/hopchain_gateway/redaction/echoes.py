@@ -16,7 +16,7 @@ _EFFORT_OF_LOOKUP = 100
 _MOST_EFFORT_PER_BYTE = 4000
 # Where the password is "password", the key must keep its name, or the result no longer fits its schema.
 _KEY = re.compile(rb'"[a-z_]+\\*":')
-_JSON_SYNTAX = re.compile(rb"(?=[^\[\]{},:]*+.)(?:[\s\[\]{},:\d.eE+-]++|true|false|null)*+")
+_JSON_SYNTAX = re.compile(rb"(?!\d+(?::\d+)+\Z)(?=[^\[\]{},:]*+.)(?:[\s\[\]{},:\d.eE+-]++|true|false|null)*+")
 
 
 def find_echoes(texts: Sequence[bytes], kinds: Mapping[bytes, str]) -> list[list[Span]]:

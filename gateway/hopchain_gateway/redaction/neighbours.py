@@ -8,7 +8,7 @@ from hopchain_gateway.redaction.sweep import Scan, Span
 
 # Joined to other characters, or beside more digits: a weak form counts only where it stands alone.
 _TOUCHES_BEFORE = re.compile(
-    rb"(?<=\w)[\w+]|(?<=\w[-.@])[\w+]|(?<=\d[/:])[\d+]|(?:(?<=\d{4} )|(?<=\d{4}  ))\d"
+    rb"(?<=\w)[\w+]|(?<=\w[-.@])[\w+]|(?<=\d[/:])[\dA-Z+]|(?:(?<=\d{4} )|(?<=\d{4}  ))\d"
 )
 _TOUCHES_AFTER = re.compile(
     rb"(?<=\w)(?:[-.]?[\w+]|@[\d+]|(?:  ?|[/:])(?!\d{4}-\d\d-|(?:\d{1,3}\.){3})\+?\d(?:[-. ]?\d){7})"

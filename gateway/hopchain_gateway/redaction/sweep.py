@@ -8,7 +8,11 @@ import msgspec
 from hopchain_gateway.redaction.automata import classifier, searcher
 
 Span = tuple[int, int, str, int]
-"""Start, end, kind, and the end of the label that gave the value away (0 if its own form did)."""
+"""Start, end, kind, and 0 if the value's own form gives it away wherever it stands.
+
+Otherwise the value is looked for in the rest of the message, and the last item is the end of its label, or
+any offset of the value but 0 if it has none.
+"""
 
 _MOST_CONTEXT = 3
 """How far a trigger that takes in what precedes its value may start within the value before."""
@@ -41,7 +45,7 @@ class Detector(NamedTuple):
     trigger: str
     read: Callable[[Scan, int], int]
     takes_context: bool = False
-    """Its trigger starts before its value, and so perhaps within the value that was found last."""
+    """Its trigger takes in a key before its value, and that key may be the value that was found last."""
 
 
 class Sweep:

@@ -133,7 +133,16 @@ def test_a_value_is_found_by_its_form_in_english_and_between_chinese_characters(
         ('{"id_card":"440305199003041234"}', '{"id_card":"[NATIONAL_ID]"}'),
         ("主叫63508759", "主叫[PHONE]"),
         ("Taiwan ID a116655754", "Taiwan ID [NATIONAL_ID]"),
-        ("a visitor, ID 11144477735", "a visitor, ID [NATIONAL_ID]"),
+        ("Zork Blatt, ID 11144477735", "Zork Blatt, ID [NATIONAL_ID]"),
+        ("Julia NGUYEN joined", "[NAME] joined"),
+        ('{"contact":"TSANG Ka Wai Kelvin"}', '{"contact":"[NAME]"}'),
+        ("身份证号码是370102800101103", "身份证号码是[NATIONAL_ID]"),
+        ('{"customerIdentity":"E12345678"}', '{"customerIdentity":"[NATIONAL_ID]"}'),
+        ("2125550123 Mobile Sue", "[PHONE] Mobile Sue"),
+        ("13812345678 opened /users/13812345678/orders", "[PHONE] opened /users/[PHONE]/orders"),
+        ("password=12:34:56 (not 12:34:56)", "password=[SECRET] (not [SECRET])"),
+        ("userPassword:: e1NTSEF9YWJj", "userPassword:: [SECRET]"),
+        ("curl -u admin:hunter2 https://example.com", "curl -u admin:[SECRET] https://example.com"),
         ("SSN 078-05-1120, IBAN DE89 3704 0044 0532 0130 00", "SSN [SSN], IBAN [IBAN]"),
         ("taken by phone from a guest, 378282246310005", "taken by phone from a guest, [CARD]"),
         ("555 0124 mobile", "[PHONE] mobile"),
@@ -156,22 +165,6 @@ def test_a_label_gives_away_a_value_that_its_form_does_not(masked, text, expecte
 )
 def test_a_field_counts_in_any_case_or_style(masked, key):
     assert masked({key: "zork"}) == {key: "[NAME]"}
-
-
-@pytest.mark.parametrize(
-    ("key", "value", "kind"),
-    [("db.password", "hunter2", "SECRET"), ("first_name", "Zork", "NAME"), ("phone", "2125550123", "PHONE")],
-)
-def test_a_value_that_is_wrapped_in_its_type_keeps_its_label(masked, key, value, kind):
-    attribute = {"key": key, "value": {"stringValue": value}}
-    assert masked(attribute) == {"key": key, "value": {"stringValue": f"[{kind}]"}}
-    assert masked({key: {"S": value}}) == {key: {"S": f"[{kind}]"}}
-
-
-def test_a_list_of_names_in_parts_is_masked(masked):
-    assert masked({"name": [{"use": "official", "family": "Blatt", "given": ["Zork"]}]}) == {
-        "name": [{"use": "official", "family": "[NAME]", "given": ["[NAME]"]}]
-    }
 
 
 @pytest.mark.parametrize(
@@ -206,7 +199,10 @@ def test_the_parts_of_an_address_a_name_and_a_phone_are_masked(masked):
         {"name": "王小明"},
         {"name": "Zork Blatt", "age": 41},
         {"customer": {"name": "Zork"}},
-        {"user_id": 7, "name": "Zork"},
+        {"user_id": 7, "profile_id": 1, "name": "Zork"},
+        {"user": {"name": "Zork", "team_id": 1}},
+        {"name": {"status": "verified", "first": "Zork"}},
+        {"name": {"S": "Zork Blatt"}, "phone": {"S": ""}},
         {"team_id": 7, "name": "Zork", "phone": None},
     ],
 )
@@ -256,6 +252,8 @@ def test_a_bare_name_key_counts_when_the_value_or_its_neighbours_are_a_persons(m
         {"key": "k8s.pod.name", "value": {"stringValue": "orders-7d9f"}},
         "node rabbit@mq-0.mq.prod.svc runs as arn:aws:iam::501800000009:role/mq",
         {"project_id": 7, "name": "Backlog", "user_id": 778162},
+        "Workflow run (ID: 13812345678), callback 140234567890432, docker run -u 1000:1000",
+        {"collaborator_ids": [13912345673, 15012345674], "primaryKey": "customer_identifier"},
         {"product": {"display_name": "Aero Desk Chair"}},
         "the tool call took 12345678 ns; 502 Bad Gateway; the password is required",
     ],

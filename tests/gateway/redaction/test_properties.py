@@ -117,6 +117,11 @@ def test_a_placeholder_never_cuts_a_character(masked, between, value):
         assert "\ufffd" not in masked(f"北京市朝阳区{value[:place]}{between}{value[place:]}")
 
 
+@pytest.mark.parametrize("lead", ["a", "ab", "abc"])
+def test_a_long_unquoted_value_is_not_cut_inside_a_character(masked, lead):
+    assert masked([f"password={lead}{'王' * 100}"])[0].startswith("password=[SECRET]")
+
+
 NUMBERS = (*PLANTED, "13812345678", "9123 4567", "020 7946 0958", "(212) 555-0123", "234567890124", "12")
 
 

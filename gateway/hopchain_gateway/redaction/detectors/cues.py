@@ -24,12 +24,13 @@ _SUFFIX = (
 )
 # The NR of NR123456C and the S of S1234567D are the value's. RE2 cannot look ahead, but a trigger need not.
 _EXACT_SUFFIX = _SUFFIX.replace(_NOUN, f"(?! ?{shapes.NATIONAL_INSURANCE}){_NOUN}").replace(
-    _PLURAL, rf"{_PLURAL}(?![A-Za-z]?\d{{6}}|[A-Z] \d)"
+    _PLURAL, rf"{_PLURAL}(?!(?<!es)(?:[A-Za-z]?\d{{6}}|[A-Z] \d))"
 )
 # In a record of a change: field=ssn old=… new=…
-_OLD_OR_NEW = r"""(?:[\\"']*, ?[\\"']*| )(?:old|new)(?:_?[Vv]alue)?[\\"']*[:=] ?"""
+_OLD_OR_NEW = r"""(?:[\\"']*, ?[\\"']*| )(?:old|new)(?:_?[Vv]alue)?[\\"']*[:=] ?[\\"']*"""
+# Python's `re` repeats this, so no text may fit it in two ways: that would take exponential time.
 _PUNCTUATION = (
-    rf"""(?:[\s\\"'`*:=>#|.()\[-]|, |：|，|】|「|“|→|{_OLD_OR_NEW}"""
+    r"""(?:[\s\\"'`*:=>#|.()\[-]|, |：|，|】|「|“|→"""
     r"""|[\\"'](?:, ?[\\"']+| )(?:document_?|id_?)?(?i:value|number))"""
 )
 _AS_IN_JSON = '(?:": ?"?)?'  # Passed in one step, where other punctuation takes one for each character.
@@ -43,9 +44,10 @@ _FULL_STOP = "。".encode()
 _NEXT_IN_LIST = (
     rf"""(?>(?:{_OLD_OR_NEW}|[\\"']*(?:,? or |,? and | ?[,/;] ?|\r?\n *- |、|，|或者|或|和))[\\"']*)"""
 )
-_VALUE_WORDS = "num|value|home|work|mobile|cell|fax|e164|raw"
-_VALUE_KEYS = re.compile(rf"(?i)^s$|{_VALUE_WORDS}|(?<![\[_])date|(?<!\[)(?:phone|national)".encode())
-_may_name_value = spotter(f'(?i)"s"|{_VALUE_WORDS}|date|phone|national')
+_VALUE_WORDS = "num|value|home|work|mobile|cell|fax|e164|raw|primary"
+_VALUE_KEYS = re.compile(rf"(?i){_VALUE_WORDS}|(?<![\[_])date|(?<!\[)(?:phone|national)".encode())
+_may_name_value = spotter(f'(?i)"[sn]"|{_VALUE_WORDS}|date|year|phone|national')
+_PARTS_OF_DATE = (b"day", b"month", b"year")
 _OPENS_CONTAINER = re.compile(rf"{ASSIGNMENT}(?=[\[{{])".encode())
 _OPENS_ROW = re.compile(rb"(?<=\n)\d++,\S")  # The cue was the last word of the row above.
 _FLAT_OBJECT = re.compile(rb'\{(?:[^"{}\\]++|"[^"\\]*+"){0,40}+\}')
@@ -91,10 +93,11 @@ class _Cue:
             "是|为|為" if is_phrase else rf"{_WORDS}|{_REST_OF_KEY}|[^\x00-\x7f]{{1,{most}}}?[ :(]*?"
             for most in (8, 24)
         )
-        direct = rf"{_AS_IN_JSON}{_PUNCTUATION}{{0,24}}?(?:{shapes.FURTHER_LABEL})??"
+        direct = rf"{_AS_IN_JSON}{_PUNCTUATION}{{0,24}}?(?:{shapes.FURTHER_LABEL})??|(?>{_OLD_OR_NEW})"
         gap = rf"(?:{direct}|(?P<prose>{prose_in_bytes}))(?P<value>{value})"
         self._gap = re.compile(gap.encode())
-        trigger = rf"{words}{_SUFFIX}(?:(?:{_PUNCTUATION}*|{prose})(?:{begins})|{ASSIGNMENT}[\[{{])"
+        any_gap = f"{_PUNCTUATION}*|{_OLD_OR_NEW}|{prose}"
+        trigger = rf"{words}{_SUFFIX}(?:(?:{any_gap})(?:{begins})|{ASSIGNMENT}[\[{{])"
         self.detector = Detector(trigger, self._read)
 
     def _read(self, scan: Scan, start: int) -> int:
@@ -125,8 +128,11 @@ class _Cue:
         if flat and not _may_name_value(flat[0]):
             return
         for leaf in read_values(scan, self._kind, label_end, start):
-            has_form = self._value.fullmatch(scan.text, leaf.start, leaf.end)
-            if has_form and (leaf.key is None or _VALUE_KEYS.search(leaf.key)):
+            if self._value.fullmatch(scan.text, leaf.start, leaf.end):
+                is_value = leaf.key is None or bool(_VALUE_KEYS.search(leaf.key))
+            else:
+                is_value = self._kind == "birth_date" and leaf.key in _PARTS_OF_DATE
+            if is_value:
                 scan.spans.append((leaf.start, leaf.end, self._kind, label_end))
 
     def _read_list(self, scan: Scan, label_end: int, start: int, end: int, is_sure: bool) -> bool:
@@ -137,7 +143,7 @@ class _Cue:
             if self._kind != "birth_date" and not _is_plausible(text, label_end, start, end, is_sure):
                 break
             evident = evident_kind(text[start:end])
-            if not is_sure and evident not in (None, self._kind):
+            if not is_sure and self._kind == "phone" and evident == "card":
                 break
             # Looking for a value again costs a pass over the message, and its form may make that needless.
             _add_first(scan.spans, (start, end, self._kind, 0 if evident == self._kind else label_end))
@@ -179,7 +185,7 @@ class _Topic(_Cue):
             return False
         # The passage may have moved on to a value of another kind, which has a scope of its own.
         form = _WRITTEN_AS.fullmatch(value[0])
-        if form and form.lastgroup != self._kind:
+        if (form.lastgroup if form else evident_kind(value[0])) not in (None, self._kind):
             return False
         return self._read_list(scan, label_end, *value.span(), is_sure=False)
 
@@ -216,9 +222,10 @@ def _read_phone_before_cue(scan: Scan, last_two_digits: int) -> int:
     return 0
 
 
+# A browser's version is followed by "Mobile Safari".
 _CUE_AFTER = (
     r"\d\d(?:[- ]\(?| - | is (?:my|his|her|our|the) )"
-    r"(?:(?i:cell|phone|office|fax|home|work)\b|(?i:mobile)(?:[^\w ]| [^S]| ?$))"  # Not "Mobile Safari".
+    r"(?:(?i:cell|phone|office|fax|home|work)\b|(?i:mobile)(?:[^\w ]| (?:[^S]|S[^a]|Sa[^f])| ?$))"
 )
 
 DETECTORS = (

@@ -12,7 +12,7 @@ from hopchain_gateway.redaction.placeholders import PLACEHOLDER, is_within_place
 from hopchain_gateway.redaction.sweep import Detector, Scan
 
 _NOTHING = re.compile(
-    r"(?i)null|none|nil|n/?a|unknown|undefined|true|false|string|redacted|无|無|未知|[\W_]*"
+    r"(?i)null|none|nil|n/?a|/n|unknown|undefined|true|false|string|redacted|无|無|未知|[\W_]*"
 )
 _END_OF_FIELD = re.compile(r"[,;|&\t，。；]| +[\w-]+[:=]")
 _WORDS_OF_NAME = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\x00-\x7f]+")

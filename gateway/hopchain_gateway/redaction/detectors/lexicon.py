@@ -94,7 +94,7 @@ THING_WORDS = _words("""
     holdings hospital hotel inc index institute integration internal invoice job kit labs latency library
     limited list llc log logs ltd main management manager market marketing memory metrics microsoft mode
     model monitor monthly network new none notes null office operations order overview pack payment payments
-    pipeline plan platform plc pod policy portal premium pro product production project quarterly queue rate
+    pipeline plan platform plc pod policy premium pro product production project quarterly queue rate
     release report request resource review road root sales sample school search security server service
     services settings shop site software solutions sprint staging standard storage store street studio
     summary support system systems task team teams technologies template test the tool tools university

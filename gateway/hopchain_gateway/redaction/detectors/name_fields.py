@@ -52,7 +52,7 @@ _BEGINS_AS_PERSON = (
 )
 # Spans and steps have names too, such as "GET /orders". In quotes, no such thing may follow the first word.
 _BEGINS_AS_BARE_NAME = (
-    rf"""[{CAPITAL}]|(?:\[\s*)?\{{\s*\\*["'](?:[^s]|s[^t])|\[\s*\\*["'][{CAPITAL}]"""
+    rf"""[{CAPITAL}]|(?:\[\s*)?\{{\s*\\*["'](?:[^s]|s[^t]|st[^r])|\[\s*\\*["'][{CAPITAL}]"""
     rf"""|{OPENING}(?:[{HAN}ぁ-ヿ가-힣]|[a-z]+ [a-z]+[\\"'])"""
     rf"""|\\*["'][{CAPITAL}][^\s\d"'/_]*(?:["',]| (?:[^a-z\d/]|(?:{people.PARTICLES}) |d'|al-))"""
 )
@@ -66,12 +66,12 @@ _LOWER_CASE_NAME = re.compile(r"[a-z][a-z'+-]+(?: [a-z'-]+(?=$|[,;]))?(?![\w/(.]
 _AFTER_NAME = re.compile(r"$|,| <| \(|先生|女士|小姐")
 _speaks_of_person = spotter(
     rf"mail|phone|mobile|birth|\bdob\b|\bssn\b|gender|\bage\b|passport|street|{_PEOPLE}|author|contact"
-    "|user|people|member|电话|電話|手机|手機|性别|性別|邮箱|地址"
+    "|user|people|member|(?:first|last|sur)_?name|电话|電話|手机|手機|性别|性別|邮箱|地址"
 )
 _speaks_of_goods = spotter(r"product|brand|price|\bsku\b")
-_has_id_of_thing = spotter("(?:project|workspace|team|board|repo|channel|dashboard|folder|file)_?id")
+_has_id_of_thing = spotter("(?:project|workspace|team|board|repo|channel|dashboard|folder)_?id")
 _CLASS_BEFORE = re.compile(rb"(?:\w\.|\b[VDIWE] |[A-Z]{4} +)[A-Z][A-Za-z]*$")  # INFO WindowManager:
-_ACRONYM_IN_TITLE = re.compile(r"[A-Z]{2,} (?=.*[a-z])(?:\S+ ){2}")  # ET SCAN Potential SSH Scan
+_ACRONYM_FIRST = re.compile(r"[A-Z]{2,} [A-Z_-]{2,} .*[a-z]")
 _THING_IN_KEY = re.compile(rb"(?i)(?:app|application|resource|service|device|group|policy|role)[_.-]?$")
 _THING_BEFORE = re.compile(
     rb"(?i)(?:[.-]|\b(?:file|host|company|business|product|project|bank|service|server|table|column|item|event"
@@ -102,7 +102,12 @@ def _name_of_role(found: Field) -> str:
     if not name or people.is_familiar(name):
         return name
     is_thing = _is_display_name_of_thing(found) if found.is_delimited else found.follows(_CLASS_BEFORE)
-    return name if people.is_full_name(name) and not is_thing and not _ACRONYM_IN_TITLE.match(name) else ""
+    return name if people.is_full_name(name) and not is_thing and not _is_title_of_rule(found) else ""
+
+
+def _is_title_of_rule(found: Field) -> bool:
+    """An intrusion detector's `signature`, such as "ET SCAN Potential SSH Scan"."""
+    return found.text.startswith(b"signature", found.label_start) and bool(_ACRONYM_FIRST.match(found.value))
 
 
 def _is_display_name_of_thing(found: Field) -> bool:
@@ -110,7 +115,7 @@ def _is_display_name_of_thing(found: Field) -> bool:
         return False
     if found.follows(_THING_IN_KEY):
         return True
-    around = _object_around(found.text, found.label_start)
+    around = _object_around(found)
     return _speaks_of_goods(around) and not _speaks_of_person(around)
 
 
@@ -134,19 +139,23 @@ def _bare_name(found: Field) -> str:
         return name
     if not found.is_delimited:
         return name if people.is_full_name(name) else ""
-    around = _object_around(found.text, found.label_start)
+    around = _object_around(found)
     if not people.is_full_name(name) and _has_id_of_thing(around):
-        around = around.replace(b"user", b"")  # The user who made it.
+        around = around.replace(b"user_id", b"").replace(b"userid", b"")  # The user who made it.
     return name if _speaks_of_person(around) else ""
 
 
-def _object_around(text: bytes, start: int) -> bytes:
+def _object_around(found: Field) -> bytes:
     """A field's neighbours and their object's own name, in lower case: they say what it describes."""
+    text, start = found.text, found.label_start
     lower, upper = max(0, start - 200), start + 200
-    opening, closing = text.rfind(b"{", lower, start), text.find(b"}", start, upper)
-    if opening >= 0:
-        lower = max(0, opening - 20, text.rfind(b"}", lower, opening))
-    return PLACEHOLDER.sub(b"", text[lower : closing if closing >= 0 else upper]).lower()
+    # Where each value is wrapped in its type, braces say nothing of where the object ends.
+    if text.find(b"{", start, found.value_end) < 0:
+        opening, closing = text.rfind(b"{", lower, start), text.find(b"}", start, upper)
+        if opening >= 0:
+            lower = max(0, opening - 20, text.rfind(b"}", lower, opening))
+        upper = closing if closing >= 0 else upper
+    return PLACEHOLDER.sub(b"", text[lower:upper]).lower()
 
 
 def _introduced_name(found: Field) -> str:

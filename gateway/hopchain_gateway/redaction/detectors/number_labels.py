@@ -3,7 +3,7 @@
 from hopchain_gateway.redaction.detectors.words import label_pattern
 
 _CHINESE_PHONES = (
-    "电话|電話|手机|手機|传真|傳真|座机|座機|市話|手提|热线|熱線|專線|門號|(?:联系|聯繫|联络|聯絡|連絡)方式"
+    "电话|電話|手机|手機|传真|傳真|座机|座機|市話|热线|熱線|專線|門號|(?:联系|聯繫|联络|聯絡|連絡)方式"
 )
 _PHONE_BUT_NO_IPHONE = r"(?-i:p|\bP|[^\Wi]P)hone"
 PHONE_WORDS = label_pattern(
@@ -20,13 +20,13 @@ PHONE_PHRASES = (
     r"|\b(?i:(?:call|dial|ring|rang|text|contact|reach|message|answer|sms|in touch|available|speak|talk"
     r"|hold of|back to)(?:ed|ing|s|able|back)?(?: [a-z'-]+){0,5}"
     r" (?:at|on|via|me|us|him|her|them|back|from|to)(?: is)?"
-    r"|call(?:ed|ing|back)?|dial(?:l?ed|l?ing)?|ring|sms|contact|text|wa\.me/|(?:to|from)_number"
+    r"|callback:|call(?:ed|ing)?|dial(?:l?ed|l?ing)?|ring|sms|contact|text|wa\.me/|(?:to|from)_number"
     rf"|(?:my|his|her|your|their|our|new|old|best|registered|'s|{_LINES}) (?:number|line|no)(?: is|'s)?"
     r"|(?:code|otp)(?: was| is)? (?:sent|goes) to|us at|number for (?:me|him|her|them|us) is"
     r"|mich unter|uns unter|joindre au|(?:en|in|)quiries|queries)"
     r"|\b(?:Desk|Office|Home|Work|T|M|P|H/?P):|\bDirect"
     "|(?:联系|聯絡|聯繫|联络|連絡)(?:人)?|打给|打給|打|拨|撥|回电|回電|洽詢|請洽|電洽|客服|找我|(?:短信|簡訊)(?:通知)?|行動"
-    "|主叫|被叫|(?:的|新|留)(?:号码|號碼))"
+    "|手提|主叫|被叫|(?:的|新|留)(?:号码|號碼))"
 )
 # No log says these of anything but a phone, so a whole passage may follow them.
 PHONE_TOPICS = (
@@ -87,7 +87,7 @@ IDENTITY_WORDS = (
 # These count only right before the number.
 WEAK_IDENTITY_WORDS = (
     rf"(?:{label_pattern('', 'tin|ein|nin|licence|license|identification')}"
-    r"|(?:\b|_)(?i:identity))"  # A cloud's logs have a userIdentity in every row.
+    r"|(?:\b|_)(?i:identity)|(?:[a-qs-z]|[^e]r|[^s]er)Identity)"  # Cloud logs are full of userIdentity.
 )
 
 BIRTH_WORDS = label_pattern(

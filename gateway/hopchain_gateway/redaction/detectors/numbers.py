@@ -34,7 +34,8 @@ _ORDINARY = rf"(?:[1-9]\d{{10}}|{_OTHER_CARDS})(?:\b|[_x])"
 # RE2 cannot look behind, so a trigger takes in what comes before, to pass over fractions and fields' values.
 _NOT_IN_FRACTION = r"(?:^|[^0-9A-Za-z.]|\D\.)"
 _JOINERS = ('": ', '":', '":"', '": "', "=")
-# Most long numbers in a log are ids or sizes, where only a distinctive form counts.
+# Most long numbers in a log are ids or sizes. `setting_of` would let only a distinctive form count there, so
+# the search passes over the others.
 _ID_KEYS = ("Id", *(edge + word for edge in '_"' for word in ("id", "account", "bytes", "offset")))
 _NOT_AN_ID = not_after(
     [key + joiner for key in _ID_KEYS for joiner in _JOINERS]
@@ -159,7 +160,7 @@ def _accept(scan: Scan, start: int, end: int, kind: str, tolerance: Setting) -> 
         return 0
     # Under an id's key the trigger passes over these, so they are looked for again like a labelled value.
     is_ordinary = tolerance <= Setting.FIELD and text[start:end].isdigit()
-    scan.spans.append((start, end, kind, start if is_ordinary else 0))
+    scan.spans.append((start, end, kind, end if is_ordinary else 0))
     return end
 
 

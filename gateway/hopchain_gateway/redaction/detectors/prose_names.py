@@ -15,7 +15,7 @@ _SURNAME = lexicon.capitalised(lexicon.SURNAMES - lexicon.ALSO_WORDS)
 _WORD_AND_SURNAME = (
     f"(?:{lexicon.capitalised(lexicon.GIVEN_NAMES & lexicon.ALSO_WORDS)})"
     rf"(?:, [{CAPITAL}]|(?: (?:[{CAPITAL}]\S*|{people.PARTICLES})){{0,3}}"
-    f" (?:{lexicon.capitalised(lexicon.SURNAMES)}))"
+    f" (?:{lexicon.capitalised(lexicon.SURNAMES)}|[{CAPITAL}]{{2}}))"
 )
 _PLACE_WORDS = r"San|Santa|São|St\.?|Saint|Port|Fort|Lake|Mount|Hurricane|North|South|East|West|New|[Tt]he"
 # Part of a place's name, a path or an identifier. What a placeholder hides may have been any of these.

@@ -9,6 +9,7 @@ from hopchain_gateway.redaction.sweep import Detector, Scan
 _NUMBER = re.compile(rb"\d(?:[-. ]?\d){6,18}")
 _JOINED = re.compile(rb"[\w@%]|[-.,:/ ]\d")
 _ROUND = re.compile(rb"\d\d0-\d\d00|\d+-\d000|\d+-(?:19|20)\d\d|(?:256|512)-\d+")  # A range, or a year.
+_CARD_IN_FOURS = re.compile(rb"[1-9]\d{3}(?:[- ]\d{4}){2}[- ]\d")
 _PAYMENT_TALK = re.compile(
     (
         r"(?i)(?<![a-z])(?:card|credit|debit|cvv|cvc|ccv|charge|refund|pay(?!load)|paid|purchas|bill(?:ed|ing)"
@@ -17,7 +18,6 @@ _PAYMENT_TALK = re.compile(
     ).encode()
 )
 _TALK_REACH = 100
-_LONGEST_PHONE = len("0123 456 7890 12")
 _STRING_EDGE = re.compile(rb'["\n\0]|' + PLACEHOLDER.pattern)
 
 
@@ -49,7 +49,7 @@ def _read_own_number(scan: Scan, position: int) -> int:
 
 def _read_phone(scan: Scan, position: int) -> int:
     number = _alone_in_prose(scan.text, position)
-    if number and len(number[0]) <= _LONGEST_PHONE and not _ROUND.fullmatch(number[0]):
+    if number and not _ROUND.fullmatch(number[0]) and not _CARD_IN_FOURS.match(number[0]):
         scan.spans.append((*number.span(), "phone", number.start()))
     return 0
 

@@ -8,6 +8,7 @@ from hopchain_gateway.redaction.detectors.words import label_pattern
 
 PASSWORD_WORDS = label_pattern(
     "password|passwd|passphrase|passcode|secret|(?:api|access|secret|private|account|auth|encryption) key"
+    "|secret (?:string|value)|secure string|client key data"
     "|(?:access|refresh|auth|api|bearer|session|bot|security|private) token|密码|密碼|口令|密钥|金鑰",
     "pwd|cvv|cvc|pin code|db pass|smtp pass|admin pass|user pass",
 )
@@ -29,6 +30,7 @@ _PROSE = re.compile(
 )
 _OBJECT = re.compile(r"\w*[Tt]oken\{.*|(?:[a-z]+\.){2}[A-Za-z.]+(?:[@/].*)?")  # As Java prints one.
 _DIGEST = re.compile(r"(?:hmac-)?sha\d{1,3}:[0-9a-f]+")  # What a log holds in a token's place.
+_BASE64 = re.compile(r"(?=.*[A-Z])(?=.*[a-z])[A-Za-z\d+/]{40,}={0,2}")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Z])(?!\w+[=:])[!-~]{8,}")
 # Letters and digits that follow no word's or identifier's pattern.
 _JUMBLED = re.compile(
@@ -74,6 +76,12 @@ def _jumbled_word(found: Field) -> str:
     return secret if _JUMBLED.fullmatch(secret) else ""
 
 
+def _access_key(found: Field) -> str:
+    """A table has a primary key too."""
+    secret = _secret(found)
+    return secret if _BASE64.fullmatch(secret) else ""
+
+
 def _pass(found: Field) -> str:
     """`pass` also counts rounds and gives the results of tests."""
     secret = _secret(found)
@@ -90,6 +98,9 @@ DETECTORS = (
     ),
     field("secret", label_pattern("", "pass|pw"), _pass, rf'{OPENING}[^\s"]{{6}}'),
     field("secret", "(?:IDENTIFIED BY|PASSWORD)", _secret, "'", joiner=" "),
+    field(
+        "secret", label_pattern("(?:primary|secondary)(?: master)? key"), _access_key, rf"{OPENING}\S{{12}}"
+    ),
     field("secret", "--password", _secret, "[^ -]", joiner=" "),
     field("secret", "(?:密码|密碼)", _spoken_password, joiner="是|为|為"),
 )

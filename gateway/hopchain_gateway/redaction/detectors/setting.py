@@ -61,8 +61,8 @@ _JOINED_AFTER = re.compile(rb"[-_.:][0-9A-Za-z]|/[A-Za-z]")
 _JOINED_BEFORE = re.compile(rb"[0-9A-Za-z][-_.#/]|\d:|_-")
 _ASSIGNS = re.compile(rb'=|":|#$')
 _UUID_AROUND = re.compile(rb"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-# In "Ann Roe, ID …" no thing is named whose id it could be.
-_NOBODYS_ID = (b", ID ", b", ID: ", b"(ID ", b"(ID: ")
+_ID_OF_PERSON = re.compile(rb"[A-Z][a-z]+ [A-Z][a-z]+, ID:? \Z")
+_LONGEST_LIST = 2000
 _FRACTION = re.compile(rb"\.\d*[1-9]")
 
 
@@ -72,9 +72,9 @@ def setting_of(text: bytes, start: int, end: int) -> Setting:
     if is_bare and (_UNIT.match(text, end) or _FRACTION.match(text, end, end + 20)):
         return Setting.TECHNICAL
     before = text[max(0, start - 40) : start]
-    if before.endswith(_NOBODYS_ID):
-        return Setting.FIELD
     gap, word, two_words = _last_words(before)
+    if word == b"id" and _ID_OF_PERSON.search(before):
+        return Setting.FIELD
     # A full stop and a space end a sentence, and with it what "order" had to say; not so after "no.".
     if not gap.startswith(b". ") or word == b"no":
         is_measure = word in _MEASURE_WORDS or (word in _UNITS_IN_KEYS and _ASSIGNS.search(gap))
@@ -85,9 +85,16 @@ def setting_of(text: bytes, start: int, end: int) -> Setting:
             return Setting.IDENTIFIER
     if not word and _last_words(before.rstrip(b"0123456789 "))[1] in _SERIES_WORDS:
         return Setting.IDENTIFIER
+    if not word and _is_in_list_of_ids(text, start):
+        return Setting.IDENTIFIER
     if _JOINED_BEFORE.fullmatch(before[-2:]) or _JOINED_AFTER.match(text, end):
         return Setting.IDENTIFIER
     return Setting.FIELD if _ASSIGNS.search(gap) else Setting.PROSE
+
+
+def _is_in_list_of_ids(text: bytes, start: int) -> bool:
+    head = text[max(0, start - _LONGEST_LIST) : start].rstrip(b'0123456789, "\\\n')
+    return head.endswith(b"[") and _last_words(head[-40:])[1] == b"ids"
 
 
 def is_in_uuid(text: bytes, start: int) -> bool:

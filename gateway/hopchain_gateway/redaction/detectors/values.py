@@ -8,11 +8,14 @@ import msgspec
 from hopchain_gateway.redaction.sweep import Scan
 
 _QUOTE = r"""\\*["']"""
+_VALUE = "(?:Parameter)?[Vv]alue"
+_TYPES = (b"stringValue", b"S", b"N", b"M", b"L")
 ASSIGNMENT = (
+    # Salesforce ends the names of custom fields in __c, and LDIF doubles the colon before base64.
     # The second form is {"name": "DB_PASSWORD", "value": ...}, its YAML, and an HTML form's field.
-    rf"(?:(?:{_QUOTE}|\*\*|\]|\))? *(?:=>|:=|[:=]|：)|(?:{_QUOTE})? *>|】"
-    rf"|(?:{_QUOTE},)?\s+(?:{_QUOTE})?value(?:{_QUOTE})?:"
-    rf"|{_QUOTE},{_QUOTE}value{_QUOTE}:|{_QUOTE} value=)(?:\*\*)?[ \t]*"
+    rf"(?:__c)?(?:(?:{_QUOTE}|\*\*|\]|\))? *(?:=>|:=|:: |[:=]|：)|(?:{_QUOTE})? *>|】"
+    rf"|(?:{_QUOTE},)?\s+(?:{_QUOTE})?{_VALUE}(?:{_QUOTE})?:"
+    rf"|{_QUOTE},{_QUOTE}{_VALUE}{_QUOTE}:|{_QUOTE} value=)(?:\*\*)?[ \t]*"
     # OpenTelemetry, Firestore and DynamoDB wrap each value in its type.
     rf"(?:\{{\s*{_QUOTE}(?:stringValue|S){_QUOTE}: ?)?"
 )
@@ -27,7 +30,7 @@ _CONTAINER = re.compile(rb"""\[\s*[\\"'{\d-]|\{\s*[\\"']""")
 _TOKEN = re.compile(rb"""[\[\]{}]|\\*+["']|-?\d[\d.eE+-]*+""")
 _COLON = re.compile(rb"\s*:")
 _NUMBER = re.compile(rb"-?\d[\d.eE+-]*+(?=\s*[,}\]])")
-_REST_OF_LINE = re.compile(rb'[^\n\r"<]{0,240}')
+_REST_OF_LINE = re.compile(rb'[^\n\r"<]{0,240}[\x80-\xbf]{0,3}')  # It ends with a whole character.
 
 
 class Value(msgspec.Struct, gc=False):
@@ -93,7 +96,9 @@ def _leaves(scan: Scan, label: str, position: int) -> Iterator[Value]:
                 return
             position = end + len(quote[0])
             if _COLON.match(text, position):
-                key = text[quote.end() : end]
+                key, outer = text[quote.end() : end], outer_keys[-1]
+                if key in _TYPES or (key == b"value" and outer is None):
+                    key = outer
             else:
                 yield Value(quote.end(), end, True, key)
         else:
