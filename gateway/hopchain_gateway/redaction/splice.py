@@ -15,7 +15,9 @@ _NUMBER = re.compile(rb"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _AFTER_NUMBER = re.compile(rb"[\d.eE+-]*+(?=(?:\s|\\+[nrt])*+[,}\]])")
 _BEFORE_NUMBER_REVERSED = re.compile(rb'(?:\s|[nrt]\\+)*+(?:(?P<in_array>[\[,])|:\s*["])')
 _QUOTE = re.compile(rb'"|\\(?<!\\\\)\\*+"')
-_OPENS_JSON = re.compile(rb'\s*(?:\{\s*\\*["n]|\[\s*(?:[\[{"\\]|(?:true|false|null|-?[\d.]+)\s*[,\]\\]))')
+_OPENS_JSON = re.compile(
+    rb'\s*(?:\{\s*\\*["n]|\[\s*(?:[\[{"\\]|(?:true|false|null|-?\d[\d.eE+-]*+)\s*[,\]\\]))'
+)
 _JSON_TOKEN = re.compile(rb'"((?:[^"\\]++|\\.)*+)"|(-?\d[\d.eE+-]*+)', re.DOTALL)
 
 

@@ -33,6 +33,8 @@ def _decode_typography(run: bytes) -> bytes:
     category = unicodedata.category(text[0])
     if category == "Cf":
         return b""
+    if text == "\u2502":  # The bar between the cells of a drawn table.
+        return b"|"
     if (category == "Pd" and len(text) == 1) or text == "\u2212":
         return b"-"
     return unicodedata.normalize("NFKC", text).encode()
@@ -84,6 +86,7 @@ _TYPOGRAPHY = _Encoding(
     re.compile(
         rb"\xef" + _FULL_WIDTH + rb"(?:(?:\xef\xbc\x9a){0,2}\xef" + _FULL_WIDTH + rb"){0,63}"
         rb"|\xe3\x80\x80|\xe2\x80[\x80-\x93\xaa-\xaf]|\xe2\x88\x92|\xe2\x81\xa0|\xc2[\xa0\xad]|\xef\xbb\xbf"
+        rb"|\xe2\x94\x82"
     ),
     _decode_typography,
 )

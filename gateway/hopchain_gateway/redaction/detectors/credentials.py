@@ -2,6 +2,7 @@
 
 import re
 
+from hopchain_gateway.redaction.placeholders import PLACEHOLDER
 from hopchain_gateway.redaction.sweep import Detector, Scan
 
 # Prefix, the characters that follow, and the least number of them.
@@ -33,8 +34,9 @@ _PRIVATE_KEY = re.compile(
 _URL_PASSWORD = re.compile(rb"://[^\s/:@\"\\]{0,128}+:([^\s/\"\\]{1,256})@")
 # A generated password may start with a bracket or a dollar sign too, so the whole of it must fit.
 _STANDS_FOR_PASSWORD = re.compile(rb"\*{3,}|\$[A-Z][A-Z\d_]*|\$\{.*\}|(?:\$\(|[\[<{]+)[A-Za-z_.-]+[\])>}]+")
-_USER_OPTION = re.compile(rb""" (?:-u|--user) [\\"']*+[\w.@-]{1,128}+:([^\s\\"']{1,256})""")
+_USER_OPTION = re.compile(rb""" (?:-u ?|--user[ =])[\\"']*+[\w.@$/{}+-]{1,128}+:([^\s\\"']{1,256})""")
 _LONGEST_COMMAND = 400
+_ENDS_COMMAND = re.compile(rb" && | \| |(?<![\\\r ])\r?\n")
 _CREDENTIALS = re.compile(rb"(?i:bearer|basic) ([\w.~+/-]{8,}+=*)")
 _WORD = re.compile(rb"[A-Z]?[a-z_./-]+|[A-Z_.]+")
 
@@ -78,8 +80,10 @@ def _read_url_password(scan: Scan, start: int) -> int:
 def _read_curl_password(scan: Scan, start: int) -> int:
     """Other commands take a user and a group in this form."""
     match = _USER_OPTION.match(scan.text, start)
-    is_curl = scan.text.rfind(b"curl", max(0, start - _LONGEST_COMMAND), start) >= 0
-    if not match or not is_curl or _STANDS_FOR_PASSWORD.fullmatch(match[1]):
+    command = scan.text.rfind(b"curl", max(0, start - _LONGEST_COMMAND), start)
+    if not match or command < 0 or _ENDS_COMMAND.search(scan.text, command, start):
+        return 0
+    if _STANDS_FOR_PASSWORD.fullmatch(match[1]) or PLACEHOLDER.search(match[1]):
         return 0
     scan.spans.append((*match.span(1), "secret", match.start(1)))
     return match.end()
@@ -99,6 +103,6 @@ DETECTORS = (
     Detector(r"eyJ[\w-]{6}", _read_jwt),
     Detector(rf"-----BEGIN{_KEY_TITLE}", _read_private_key),
     Detector(r"://[^\s/:@\"\\]*:[^\s/\"\\]+@", _read_url_password),
-    Detector(r""" (?:-u|--user) [\\"']*[\w.@-]+:""", _read_curl_password),
+    Detector(r""" (?:-u ?|--user[ =])[\\"']*[\w.@$/{}+-]+:""", _read_curl_password),
     Detector(r"\b(?:[Bb]earer|Basic) [\w.~+/-]{8}", _read_authorization),
 )

@@ -9,7 +9,7 @@ from hopchain_gateway.redaction.detectors.numbers import evident_kind
 from hopchain_gateway.redaction.detectors.passages import Passages, has_digits_near
 from hopchain_gateway.redaction.detectors.phones import DATE
 from hopchain_gateway.redaction.detectors.setting import Setting, setting_of
-from hopchain_gateway.redaction.detectors.values import ASSIGNMENT, read_values
+from hopchain_gateway.redaction.detectors.values import ASSIGNMENT, Value, read_values
 from hopchain_gateway.redaction.detectors.words import label_pattern
 from hopchain_gateway.redaction.placeholders import is_within_placeholder
 from hopchain_gateway.redaction.sweep import Detector, Scan, Span
@@ -27,7 +27,7 @@ _EXACT_SUFFIX = _SUFFIX.replace(_NOUN, f"(?! ?{shapes.NATIONAL_INSURANCE}){_NOUN
     _PLURAL, rf"{_PLURAL}(?!(?<!es)(?:[A-Za-z]?\d{{6}}|[A-Z] \d))"
 )
 # In a record of a change: field=ssn old=… new=…
-_OLD_OR_NEW = r"""(?:[\\"']*, ?[\\"']*| )(?:old|new)(?:_?[Vv]alue)?[\\"']*[:=] ?[\\"']*"""
+_OLD_OR_NEW = r"""(?:[\\"']*, ?[\\"']*| )(?:old|new)(?:_?[Vv]alue)?[\\"']*[:=] *[\\"']*"""
 # Python's `re` repeats this, so no text may fit it in two ways: that would take exponential time.
 _PUNCTUATION = (
     r"""(?:[\s\\"'`*:=>#|.()\[-]|, |：|，|】|「|“|→"""
@@ -44,10 +44,9 @@ _FULL_STOP = "。".encode()
 _NEXT_IN_LIST = (
     rf"""(?>(?:{_OLD_OR_NEW}|[\\"']*(?:,? or |,? and | ?[,/;] ?|\r?\n *- |、|，|或者|或|和))[\\"']*)"""
 )
-_VALUE_WORDS = "num|value|home|work|mobile|cell|fax|e164|raw|primary"
+_VALUE_WORDS = "num|value|home|work|mobile|cell|fax|e164|raw|primary|personal|office|iso|text"
 _VALUE_KEYS = re.compile(rf"(?i){_VALUE_WORDS}|(?<![\[_])date|(?<!\[)(?:phone|national)".encode())
 _may_name_value = spotter(f'(?i)"[sn]"|{_VALUE_WORDS}|date|year|phone|national')
-_PARTS_OF_DATE = (b"day", b"month", b"year")
 _OPENS_CONTAINER = re.compile(rf"{ASSIGNMENT}(?=[\[{{])".encode())
 _OPENS_ROW = re.compile(rb"(?<=\n)\d++,\S")  # The cue was the last word of the row above.
 _FLAT_OBJECT = re.compile(rb'\{(?:[^"{}\\]++|"[^"\\]*+"){0,40}+\}')
@@ -131,7 +130,7 @@ class _Cue:
             if self._value.fullmatch(scan.text, leaf.start, leaf.end):
                 is_value = leaf.key is None or bool(_VALUE_KEYS.search(leaf.key))
             else:
-                is_value = self._kind == "birth_date" and leaf.key in _PARTS_OF_DATE
+                is_value = self._kind == "birth_date" and _is_part_of_date(scan.text, leaf)
             if is_value:
                 scan.spans.append((leaf.start, leaf.end, self._kind, label_end))
 
@@ -188,6 +187,11 @@ class _Topic(_Cue):
         if (form.lastgroup if form else evident_kind(value[0])) not in (None, self._kind):
             return False
         return self._read_list(scan, label_end, *value.span(), is_sure=False)
+
+
+def _is_part_of_date(text: bytes, leaf: Value) -> bool:
+    value = text[leaf.start : leaf.end]
+    return leaf.key in (b"day", b"month", b"year") and value.isdigit() and len(value) <= 4
 
 
 def _add_first(spans: list[Span], span: Span) -> None:

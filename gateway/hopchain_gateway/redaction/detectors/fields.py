@@ -15,6 +15,7 @@ _NOTHING = re.compile(
     r"(?i)null|none|nil|n/?a|/n|unknown|undefined|true|false|string|redacted|无|無|未知|[\W_]*"
 )
 _END_OF_FIELD = re.compile(r"[,;|&\t，。；]| +[\w-]+[:=]")
+_REST_OF_KEY = re.compile(rb"(?:[\w+/=-]|\.(?=\w))++")
 _WORDS_OF_NAME = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\x00-\x7f]+")
 
 
@@ -42,7 +43,8 @@ Measure = Callable[[Field], str]
 
 def field(kind: str, words: str, measure: Measure, begins: str = "", joiner: str = ASSIGNMENT) -> Detector:
     """`begins` is a cheap pattern for the start of a value, which keeps common labels from triggering."""
-    label = re.compile(f"({words})(?:{joiner})".encode())
+    written_label = f"{words}(?:__c)?"  # Salesforce ends the names of custom fields so.
+    label = re.compile(f"({written_label})(?:{joiner})".encode())
 
     def read(scan: Scan, start: int) -> int:
         text = scan.text
@@ -58,13 +60,15 @@ def field(kind: str, words: str, measure: Measure, begins: str = "", joiner: str
                 continue
             end = value.start + len(part.encode(errors="surrogateescape"))
             if not _NOTHING.fullmatch(part) and not PLACEHOLDER.search(text, value.start, end):
+                if kind == "secret" and end == value.end and (rest := _REST_OF_KEY.match(text, end)):
+                    end = rest.end()  # A key may be longer than the part of the line that was read.
                 scan.spans.append((value.start, end, kind, label_end))
                 # An address may hold a phone number, which has a scope of its own. A secret is opaque.
                 if kind == "secret" and not text.startswith((b"[", b"{"), labelled.end()):
                     read_until = end
         return read_until
 
-    return Detector(f"{words}(?:{joiner})(?:{begins})", read)
+    return Detector(f"{written_label}(?:{joiner})(?:{begins})", read)
 
 
 def custom_label(name: str) -> str:

@@ -150,7 +150,7 @@ def _object_around(found: Field) -> bytes:
     text, start = found.text, found.label_start
     lower, upper = max(0, start - 200), start + 200
     # Where each value is wrapped in its type, braces say nothing of where the object ends.
-    if text.find(b"{", start, found.value_end) < 0:
+    if text.find(b"{", start, min(found.value_end, upper)) < 0:
         opening, closing = text.rfind(b"{", lower, start), text.find(b"}", start, upper)
         if opening >= 0:
             lower = max(0, opening - 20, text.rfind(b"}", lower, opening))

@@ -20,7 +20,7 @@ PHONE_PHRASES = (
     r"|\b(?i:(?:call|dial|ring|rang|text|contact|reach|message|answer|sms|in touch|available|speak|talk"
     r"|hold of|back to)(?:ed|ing|s|able|back)?(?: [a-z'-]+){0,5}"
     r" (?:at|on|via|me|us|him|her|them|back|from|to)(?: is)?"
-    r"|callback:|call(?:ed|ing)?|dial(?:l?ed|l?ing)?|ring|sms|contact|text|wa\.me/|(?:to|from)_number"
+    r"|callback[\\\x22']*[:=]|call(?:ed|ing)?|dial(?:l?ed|l?ing)?|ring|sms|contact|text|wa\.me/|(?:to|from)_number"
     rf"|(?:my|his|her|your|their|our|new|old|best|registered|'s|{_LINES}) (?:number|line|no)(?: is|'s)?"
     r"|(?:code|otp)(?: was| is)? (?:sent|goes) to|us at|number for (?:me|him|her|them|us) is"
     r"|mich unter|uns unter|joindre au|(?:en|in|)quiries|queries)"

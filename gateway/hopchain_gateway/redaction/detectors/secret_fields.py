@@ -7,18 +7,19 @@ from hopchain_gateway.redaction.detectors.values import OPENING
 from hopchain_gateway.redaction.detectors.words import label_pattern
 
 PASSWORD_WORDS = label_pattern(
-    "password|passwd|passphrase|passcode|secret|(?:api|access|secret|private|account|auth|encryption) key"
-    "|secret (?:string|value)|secure string|client key data"
+    "password|passwd|passphrase|passcode|secret"
+    "|(?:api|access|secret|private|account|auth|encryption|signing) key"
+    "|secret (?:string|value|text)|secure string|client key data"
     "|(?:access|refresh|auth|api|bearer|session|bot|security|private) token|密码|密碼|口令|密钥|金鑰",
     "pwd|cvv|cvc|pin code|db pass|smtp pass|admin pass|user pass",
 )
-_TOKEN_WORDS = label_pattern("authorization|cookie|credentials?|token", "sig")
+_VARIANT = r"(?i:_?\d|_(?:base|prod|production|staging|dev|test|old|new))?"  # API_KEY_2, DB_PASSWORD_PROD
+_TOKEN_WORDS = label_pattern("authorization|cookie|credentials?|token|app key", "sig")
 _SPOKEN_WORDS = "(?i:password|api key|(?:access|api|auth|security) token)"
 _NO_CREDENTIAL = re.compile(
     rb"(?i)(?:page|next|continuation|cursor|sync|progress|resume|idempotency|paging|hashed)[ _.-]?$"
 )
 _UNQUOTED = re.compile(r"(?:(?![,;&] ?[\w-]+[:=]|\)\]\()[^\s\"<\\，。；]|\\++(?=[^\s\"]))+")
-_REST_OF_KEY = re.compile(rb"(?:[\w+/=-]|\.(?=\w))*+")
 _STANDS_FOR_SECRET = re.compile(
     r"\$\{.*|\$[A-Z_]+|\{\{.*|<.*>\]?|\{[a-z_]+\}|[*x•]+|\[[A-Za-z]+\]"
     r"|/(?:home|root|usr|var|etc|run|srv|opt|tmp|mnt|app|data|Users)(?:/.*)?"
@@ -26,7 +27,7 @@ _STANDS_FOR_SECRET = re.compile(
 )
 _PROSE = re.compile(
     r"(?i)required|optional|missing|invalid|incorrect|expired|not|yes|must|new|reset|changed|permission"
-    r"|the|an|your|this|when|if"
+    r"|\(sensitive|\(known|the|an|your|this|when|if"
 )
 _OBJECT = re.compile(r"\w*[Tt]oken\{.*|(?:[a-z]+\.){2}[A-Za-z.]+(?:[@/].*)?")  # As Java prints one.
 _DIGEST = re.compile(r"(?:hmac-)?sha\d{1,3}:[0-9a-f]+")  # What a log holds in a token's place.
@@ -46,8 +47,6 @@ def _secret(found: Field) -> str:
         value = word[0].rstrip(".,;)'`") if word else ""
         if _PROSE.fullmatch(value):
             return ""
-        if value == found.value and (rest := _REST_OF_KEY.match(found.text, found.value_end)):
-            value += rest[0].decode()  # A key may be longer than the part of the line that was read.
     return "" if found.key is not None or _STANDS_FOR_SECRET.fullmatch(value) else value
 
 
@@ -89,7 +88,7 @@ def _pass(found: Field) -> str:
 
 
 DETECTORS = (
-    field("secret", PASSWORD_WORDS, _secret),
+    field("secret", PASSWORD_WORDS + _VARIANT, _secret),
     field("secret", _TOKEN_WORDS, _token, rf'{OPENING}[^\s"]{{12}}'),
     field("secret", "(?i:password|passphrase|api key)", _spoken_password, joiner=" is:? | was "),
     field("secret", _SPOKEN_WORDS, _random_word, r"[!-~]{0,12}[\dA-Z]", joiner=" "),
@@ -99,7 +98,10 @@ DETECTORS = (
     field("secret", label_pattern("", "pass|pw"), _pass, rf'{OPENING}[^\s"]{{6}}'),
     field("secret", "(?:IDENTIFIED BY|PASSWORD)", _secret, "'", joiner=" "),
     field(
-        "secret", label_pattern("(?:primary|secondary)(?: master)? key"), _access_key, rf"{OPENING}\S{{12}}"
+        "secret",
+        label_pattern("(?:primary|secondary)(?: readonly)?(?: master)? key"),
+        _access_key,
+        rf"{OPENING}\S{{12}}",
     ),
     field("secret", "--password", _secret, "[^ -]", joiner=" "),
     field("secret", "(?:密码|密碼)", _spoken_password, joiner="是|为|為"),

@@ -2,10 +2,11 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from hopchain_gateway.redaction.detectors.table_rows import LONGEST_HEADER, Row, rows_from
+from hopchain_gateway.redaction.detectors.table_layout import IsLabel, Layout, layout_of, without_edges
+from hopchain_gateway.redaction.detectors.table_rows import Row, rows_from
 from hopchain_gateway.redaction.sweep import Detector, Scan, Sweep
 
 Record = list[tuple[bytes, tuple[int, int]]]
@@ -14,21 +15,24 @@ Record = list[tuple[bytes, tuple[int, int]]]
 
 _MOST_ODD_ROWS = 3
 _UNQUOTE = bytes.maketrans(b'"\\', b"'/")
-_KEY = re.compile(rb"[a-z_]+")
-_WORDS_ONLY = re.compile(rb"[A-Za-z_ *\x80-\xff]+")
+_ROWS_TO_JUDGE_BY = 8
+_ENDS_ARRAY = re.compile(rb'\\*+"?\s*\]')
+_NO_VALUE = re.compile(rb"(?i)values?|\xe5\x80\xbc")
 _HEADING = re.compile(rb"(?:[\w .#/'*\x80-\xff-]|\([^()]{0,40}\)){0,60}")
 # In JSON, a value such as "phone" has a comma after it too, but then a key.
 _NO_KEY_NEXT = r'\s*(?:[^\s\\"]|\\*"[^"]*"[^:])'
 _REST_OF_HEADING = (
     r"(?i:[ _-]?(?:number|num|no\.?|#|\d)|号码|號碼|号|號|字號|码|碼)?"
-    rf'[\\"`* ]*(?:[;|\t\r\n]|  \w|,{_NO_KEY_NEXT}|"\]|\)\s*(?i:values|from stdin))'
+    rf'(?:[\\"`* ]*(?:[;|\t\r\n]|  \w|,{_NO_KEY_NEXT}|"\]|\)\s*(?i:values|from stdin))'
+    r'|:\** *\||\\*",\s*\\*"(?:data_?)?[Tt]ype\\*":)'
 )
 
 
 def table_detector(labels: Sequence[str], labelled: Sweep) -> Detector:
     """Rewrites each row as an object, so that `labelled` judges a cell exactly as it would a field."""
     label = f"(?:{'|'.join(labels)})"
-    is_label = re.compile(label.encode()).search
+    is_label, is_whole_label = re.compile(label.encode()).search, re.compile(label.encode()).fullmatch
+    ends_in_label = re.compile(f"{label}[*:]*$".encode()).search
 
     def read(scan: Scan, position: int) -> int:
         if position < scan.read_until.get("table", 0):
@@ -36,31 +40,35 @@ def table_detector(labels: Sequence[str], labelled: Sweep) -> Detector:
         rows = rows_from(scan, position)
         if len(header := next(rows, [])) < 2:
             return 0
-        text, body = scan.text, _body(scan, rows, len(header), is_label)
+        text, body = scan.text, _body(scan.text, rows, len(header), is_label)
+        first_rows = list(islice(body, _ROWS_TO_JUDGE_BY))
+        layout = layout_of(text, header, first_rows, ends_in_label)
         headings = [text[start:end] for start, end in header]
-        if _is_pair(text, header, is_label):
-            first_rows = list(islice(body, 1))
-            body = chain(first_rows, body)
-            below = (text[slice(*_filled(row)[0])] for row in first_rows)
-            has_label_below = any(
-                _KEY.fullmatch(key) and is_label(key) and key not in headings for key in below
-            )
-            if has_label_below or _has_row_above(text, header):
-                _read_records(scan, [_pairs(text, chain([header], body))], labelled)
-                return 0
-        if all(map(_HEADING.fullmatch, headings)):
+        if not all(map(_HEADING.fullmatch, headings)):
+            layout &= ~Layout.ABOVE
+        if not layout:
+            return 0
+        table: Iterable[Row] = _noted_as_read(scan, chain(first_rows, body))
+        if Layout.BESIDE in layout:
+            table = list(table)
+        if Layout.ABOVE in layout:
             columns = [(index, name) for index, name in enumerate(headings) if is_label(name)]
-            _read_records(scan, ([(name, row[index]) for index, name in columns] for row in body), labelled)
+            records = ([(name, row[index]) for index, name in columns if index < len(row)] for row in table)
+            _read_records(scan, records, labelled)
+        if Layout.BESIDE in layout:
+            has_two_headings = is_whole_label(text[slice(*without_edges(header)[1])])
+            _read_records(scan, [_pairs(text, table if has_two_headings else [header, *table])], labelled)
         return 0
 
     return Detector(label + _REST_OF_HEADING, read)
 
 
-def _body(scan: Scan, rows: Iterator[Row], width: int, is_label: Callable[[bytes], object]) -> Iterator[Row]:
+def _body(text: bytes, rows: Iterator[Row], width: int, is_label: IsLabel) -> Iterator[Row]:
     """A few blank or ragged rows do not end a table, unless another header follows them."""
-    text, odd_rows = scan.text, 0
+    odd_rows = 0
     for row in rows:
-        if len(row) != width:
+        # A spreadsheet's API leaves out the empty cells at the end of a row.
+        if len(row) > width or (len(row) < width and not _ENDS_ARRAY.match(text, row[-1][1])):
             odd_rows += 1
             if odd_rows > _MOST_ODD_ROWS:
                 return
@@ -70,35 +78,21 @@ def _body(scan: Scan, rows: Iterator[Row], width: int, is_label: Callable[[bytes
             return
         odd_rows = 0
         yield row
+
+
+def _noted_as_read(scan: Scan, rows: Iterable[Row]) -> Iterator[Row]:
+    for row in rows:
         scan.read_until["table"] = row[-1][1]
+        yield row
 
 
-def _filled(row: Row) -> Row:
-    """Markdown's outer bars leave an empty cell on each side."""
-    return row[1:-1] if len(row) == 4 and all(start == end for start, end in (row[0], row[-1])) else row
-
-
-def _is_pair(text: bytes, row: Row, is_label: Callable[[bytes], object]) -> bool:
-    """`label | value`, as in a table that has a row for each field."""
-    if len(cells := _filled(row)) != 2 or b"|" not in text[cells[0][1] : cells[1][0]]:
-        return False
-    key, value = (text[start:end] for start, end in cells)
-    return bool(_HEADING.fullmatch(key) and is_label(key) and not _is_heading_too(value, is_label))
-
-
-def _is_heading_too(cell: bytes, is_label: Callable[[bytes], object]) -> bool:
-    return bool(_WORDS_ONLY.fullmatch(cell) and is_label(cell))
-
-
-def _has_row_above(text: bytes, row: Row) -> bool:
-    """Then this row is no header."""
-    *earlier, own = text[max(0, row[0][0] - LONGEST_HEADER) : row[-1][1]].rsplit(b"\n", 2)
-    return bool(earlier) and (earlier[-1].count(b"|") == own.count(b"|") or b"-[ RECORD" in earlier[-1])
-
-
-def _pairs(text: bytes, rows: Iterator[Row]) -> Record:
-    pairs = ((text[slice(*cells[0])], cells[1]) for cells in map(_filled, rows) if len(cells) == 2)
-    return [(key, cell) for key, cell in pairs if _HEADING.fullmatch(key)]
+def _pairs(text: bytes, rows: Iterable[Row]) -> Record:
+    pairs = [
+        (text[slice(*cells[0])].strip(b"*:"), cells[1])
+        for cells in map(without_edges, rows)
+        if len(cells) == 2
+    ]
+    return [pair for pair in pairs if _HEADING.fullmatch(pair[0]) and not _NO_VALUE.fullmatch(text, *pair[1])]
 
 
 def _read_records(scan: Scan, records: Iterable[Record], labelled: Sweep) -> None:

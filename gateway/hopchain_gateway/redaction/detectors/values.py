@@ -11,11 +11,13 @@ _QUOTE = r"""\\*["']"""
 _VALUE = "(?:Parameter)?[Vv]alue"
 _TYPES = (b"stringValue", b"S", b"N", b"M", b"L")
 ASSIGNMENT = (
-    # Salesforce ends the names of custom fields in __c, and LDIF doubles the colon before base64.
+    # LDIF doubles the colon before base64.
     # The second form is {"name": "DB_PASSWORD", "value": ...}, its YAML, and an HTML form's field.
-    rf"(?:__c)?(?:(?:{_QUOTE}|\*\*|\]|\))? *(?:=>|:=|:: |[:=]|：)|(?:{_QUOTE})? *>|】"
+    rf"(?:(?:{_QUOTE}|\*\*|\]|\))? *(?:=>|:=|:: |[:=]|：)|(?:{_QUOTE})? *>|】"
     rf"|(?:{_QUOTE},)?\s+(?:{_QUOTE})?{_VALUE}(?:{_QUOTE})?:"
-    rf"|{_QUOTE},{_QUOTE}{_VALUE}{_QUOTE}:|{_QUOTE} value=)(?:\*\*)?[ \t]*"
+    rf"|{_QUOTE},{_QUOTE}{_VALUE}{_QUOTE}:|{_QUOTE} value="
+    # An element with attributes, XML's <name> and <value>, and a field and its value as redis-cli lists them.
+    rf"|(?: [\w:]+={_QUOTE}[\w:.-]*{_QUOTE})+>|</\w+>\s*<value>|{_QUOTE}\r?\n *\d*[02468]\) )(?:\*\*)?[ \t]*"
     # OpenTelemetry, Firestore and DynamoDB wrap each value in its type.
     rf"(?:\{{\s*{_QUOTE}(?:stringValue|S){_QUOTE}: ?)?"
 )
@@ -30,6 +32,11 @@ _CONTAINER = re.compile(rb"""\[\s*[\\"'{\d-]|\{\s*[\\"']""")
 _TOKEN = re.compile(rb"""[\[\]{}]|\\*+["']|-?\d[\d.eE+-]*+""")
 _COLON = re.compile(rb"\s*:")
 _NUMBER = re.compile(rb"-?\d[\d.eE+-]*+(?=\s*[,}\]])")
+# XML's CDATA, and the indented lines of a YAML block.
+_BLOCK = re.compile(
+    rb'<!\[CDATA\[(?P<data>[^"\]]{1,4096}+)\]\]>'
+    rb'|[|>][+-]?\r?\n( {1,80}+)(?P<lines>[^\n"]*+(?:\n\2[^\n"]*+){0,200}+)'
+)
 _REST_OF_LINE = re.compile(rb'[^\n\r"<]{0,240}[\x80-\xbf]{0,3}')  # It ends with a whole character.
 
 
@@ -45,6 +52,8 @@ class Value(msgspec.Struct, gc=False):
 def read_values(scan: Scan, label: str, label_end: int, start: int) -> list[Value]:
     """The value at `start`; if it is an array or an object, every string and number in it."""
     text = scan.text
+    if text.startswith((b'"""', b"'''"), start):
+        start += 2
     if quote := _QUOTED_VALUE.match(text, start):
         # In "Enter password:", the quote after the colon opens nothing.
         if not text.startswith(quote[0], label_end) and _ENDS_A_STRING.match(text, quote.end()):
@@ -58,6 +67,9 @@ def read_values(scan: Scan, label: str, label_end: int, start: int) -> list[Valu
         number = _NUMBER.match(text, start)
         if number or text.startswith((b"null", b"true", b"false", b"[", b"{"), start):
             return [Value(start, number.end(), True)] if number else []
+    if block := _BLOCK.match(text, start):
+        start, end = block.span("data" if block["data"] else "lines")
+        return [Value(start, start + len(text[start:end].rstrip(b"\\\r\n ")), True)]
     line = _REST_OF_LINE.match(text, start)
     assert line
     end = start + len(line[0].rstrip(b"\\ \t"))
