@@ -146,6 +146,12 @@ def test_a_value_is_found_by_its_form_in_english_and_between_chinese_characters(
         ("SSN 078-05-1120, IBAN DE89 3704 0044 0532 0130 00", "SSN [SSN], IBAN [IBAN]"),
         ("taken by phone from a guest, 378282246310005", "taken by phone from a guest, [CARD]"),
         ("555 0124 mobile", "[PHONE] mobile"),
+        ("Caller: 5500 0055 5555 5559", "Caller: [CARD]"),
+        ("UK NI NR557755D.", "UK NI [NATIONAL_ID]."),
+        ("applicant[ssn]=078051120", "applicant[ssn]=[SSN]"),
+        ("Cookie: locale=en; sid=020d4e25b20d09dd", "Cookie: [SECRET]"),
+        ("line1=470 Fox Glen, city=x", "line1=[ADDRESS], city=x"),
+        ("acct=de89+3704+0044+0532+0130+00&x=1", "acct=[IBAN]&x=1"),
         ("Geburtsdatum: 04.03.1990", "Geburtsdatum: [BIRTH_DATE]"),
         ("Tax number 16-2651177", "Tax number [NATIONAL_ID]"),
         ("she lives at 97 Carrie Shoal now", "she lives at [ADDRESS] now"),
@@ -201,6 +207,8 @@ def test_the_parts_of_an_address_a_name_and_a_phone_are_masked(masked):
         {"customer": {"name": "Zork"}},
         {"user_id": 7, "profile_id": 1, "name": "Zork"},
         {"user": {"name": "Zork", "team_id": 1}},
+        {"name": "Victoria Blatt"},
+        {"name": "Victoria Blatt", "phone": None, "price": 4},
         {"name": {"status": "verified", "first": "Zork"}},
         {"name": {"S": "Zork Blatt"}, "phone": {"S": ""}},
         {"team_id": 7, "name": "Zork", "phone": None},
@@ -254,6 +262,8 @@ def test_a_bare_name_key_counts_when_the_value_or_its_neighbours_are_a_persons(m
         {"project_id": 7, "name": "Backlog", "user_id": 778162},
         "Workflow run (ID: 13812345678), callback 140234567890432, docker run -u 1000:1000",
         {"collaborator_ids": [13912345673, 15012345674], "primaryKey": "customer_identifier"},
+        {"headers": [{"name": "User-Agent", "value": "Mobile Safari"}], "cookie": "theme=dark; locale=en"},
+        {"item": {"name": "Victoria Sponge Tin", "price": 4}, "rrn": "501800000009"},
         {"product": {"display_name": "Aero Desk Chair"}},
         "the tool call took 12345678 ns; 502 Bad Gateway; the password is required",
     ],
@@ -288,6 +298,10 @@ def test_a_candidate_that_fails_its_checksum_does_not_hide_one_that_overlaps_it(
     assert masked("4998 4111 1111 1111 1111 12/28") == "4998 [CARD] 12/28"
     # The first three groups pass as an Aadhaar number by chance, but more groups follow them.
     assert masked("4999 4111 1111 1111 1111 12/28") == "4999 [CARD] 12/28"
+
+
+def test_what_passes_for_an_address_does_not_hide_a_number_that_it_cuts(masked):
+    assert "1120" not in masked("insured: Estrada Soc. Sec. No. 078-05-1120")
 
 
 def test_a_match_does_not_run_across_two_values(masked):

@@ -78,5 +78,6 @@ DETECTORS = (
         "address", "(?:(?i:address) is:?|(?:地址|住址)(?:是|为|為))", _address, rf"\d|[{HAN}]", joiner=" ?"
     ),
     field("address", _WHEREABOUTS, _street, rf"\d+ [{CAPITAL}]", joiner=" "),
+    field("address", r"\b(?i:line_?1)", _street, rf"{OPENING}\d+ [{CAPITAL}]"),
     field("address", POSTCODE_WORDS, _postcode, rf"{OPENING}[A-Z]{{0,2}}\d", joiner=f"{ASSIGNMENT}| is | "),
 )

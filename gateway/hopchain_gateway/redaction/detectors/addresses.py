@@ -93,6 +93,7 @@ _LANDMARK = "|".join(
     )
 )
 _OTHER_STREET = re.compile(rf"at (\d{{1,6}},? (?:[A-Z][a-z']+ ){{1,2}}(?:{_OTHER_STREET_TYPES}))\b".encode())
+_MORE_DIGITS = re.compile(rb"[-. ]\d")
 _REACH = 160
 _UNIT_BEFORE = re.compile(rf"(?:{_UNIT}|Blk)(?:,? |\r?\n)$".encode())
 _TIME_OR_DECIMAL_BEFORE = re.compile(rb"(?<![\d.])\d\d?[:.]$")
@@ -116,7 +117,8 @@ def _read_western(scan: Scan, landmark: int) -> int:
             scan.spans.append((unit.start() if unit else start, end, "address", 0))
             position = end
         scan.read_until["address"] = position
-    return position if position > landmark else 0
+    # What passed for a house number may be the start of a longer one.
+    return position if position > landmark and not _MORE_DIGITS.match(text, position) else 0
 
 
 def _is_after_time(text: bytes, start: int) -> bool:

@@ -39,7 +39,7 @@ _IBAN_FORMS = {
 _COUNTRIES = b"|".join(_IBAN_LENGTHS).decode()
 _IBAN_TRIGGER = (
     rf"(?:\b|_)(?:(?:{_COUNTRIES})(?:\d\d[- +.]?| \d\d )[A-Z0-9]{{3}}"
-    rf"|(?:{_COUNTRIES.lower()})\d\d[- ]?[a-z]{{0,4}}(?:[- ]?\d){{9}})"  # Hashes start like this too.
+    rf"|(?:{_COUNTRIES.lower()})\d\d[- +]?[a-z]{{0,4}}(?:[- +]?\d){{9}})"  # Hashes start like this too.
 )
 _MISTYPED_IBAN = re.compile(rb"[A-Z]{2}\d\d(?:[A-Z]|[A-Z]{4})?\d+(?:[A-Z]\d+)?")
 _SEPARATORS = b" -+.()"

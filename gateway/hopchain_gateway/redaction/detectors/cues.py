@@ -30,7 +30,7 @@ _EXACT_SUFFIX = _SUFFIX.replace(_NOUN, f"(?! ?{shapes.NATIONAL_INSURANCE}){_NOUN
 _OLD_OR_NEW = r"""(?:[\\"']*, ?[\\"']*| )(?:old|new)(?:_?[Vv]alue)?[\\"']*[:=] *[\\"']*"""
 # Python's `re` repeats this, so no text may fit it in two ways: that would take exponential time.
 _PUNCTUATION = (
-    r"""(?:[\s\\"'`*:=>#|.()\[-]|, |：|，|】|「|“|→"""
+    r"""(?:[\s\\"'`*:=>#|.()\[-]|\]=|, |：|，|】|「|“|→"""
     r"""|[\\"'](?:, ?[\\"']+| )(?:document_?|id_?)?(?i:value|number))"""
 )
 _AS_IN_JSON = '(?:": ?"?)?'  # Passed in one step, where other punctuation takes one for each character.
@@ -61,10 +61,11 @@ _LONG_ENOUGH_IF_UNSURE = re.compile(rb"(?:\D*+\d){6}|\w{9}$")  # Not "ISO 27001"
 _WRITTEN_AS = re.compile(
     rb"(?P<phone>\d{3}[-.]\d{3}[-.]\d{4}|1[3-9]\d{9}|09\d\d-?\d{3}-?\d{3})|(?P<ssn>\d{3}-\d\d-\d{4})"
 )
-# Forms of other kinds that fit a label's loose shape: an SSN, and the cards that are as short as a phone.
-_OTHER_KINDS = {
-    "phone": re.compile(rb"\d{3}-\d\d-\d{4}|3\d{3}(?:[- ]?\d){10,11}"),
-    "national_id": re.compile(rb"\d{3}-\d\d-\d{4}"),
+# A label's loose shape may have taken an SSN, the start of a card, or the end of NR123456C.
+_SSN_FORM = rb"\d{3}-\d\d-\d{4}(?!\d)"
+_OTHER_VALUES = {
+    "phone": re.compile(_SSN_FORM + rb"|[2-6]\d{3}(?:[- ]?\d){10}"),
+    "national_id": re.compile(_SSN_FORM + rb"|(?:\d\d ?){3}[A-D]\b"),
 }
 _EPOCH_AND_DATE = re.compile(rb"1\d{9} (?:19|20)\d\d[-./]")
 _OTHER_NUMBER = re.compile(
@@ -82,7 +83,7 @@ class _Cue:
     def __init__(self, kind: str, words: str, value: str, begins: str, *, is_phrase: bool = False) -> None:
         """`begins` is a cheap pattern for the start of a value."""
         self._kind = kind
-        self._other_kinds = _OTHER_KINDS.get(kind)
+        self._other_values = _OTHER_VALUES.get(kind)
         self._is_phrase = is_phrase
         self._label = re.compile((words + _EXACT_SUFFIX).encode())
         self._value = re.compile(value.encode())
@@ -119,7 +120,7 @@ class _Cue:
         is_sure = not self._is_phrase and not reached["prose"]
         is_found = self._read_list(scan, label_end, start, end, is_sure)
         # A card must not be cleared along with phones just because it stands after "contact" or "phone".
-        may_be_other = self._other_kinds and self._other_kinds.fullmatch(text, start, end)
+        may_be_other = self._other_values and self._other_values.match(text, start)
         return end if is_found and is_sure and not may_be_other else 0
 
     def _read_container(self, scan: Scan, label_end: int, start: int) -> None:

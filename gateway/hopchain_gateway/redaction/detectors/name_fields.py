@@ -70,6 +70,7 @@ _speaks_of_person = spotter(
 )
 _speaks_of_goods = spotter(r"product|brand|price|\bsku\b")
 _has_id_of_thing = spotter("(?:project|workspace|team|board|repo|channel|dashboard|folder)_?id")
+_VALUE_NEXT = re.compile(rb'\\*",\s*\\*"[Vv]alue\\*":')  # {"name": "User-Agent", "value": …}
 _CLASS_BEFORE = re.compile(rb"(?:\w\.|\b[VDIWE] |[A-Z]{4} +)[A-Z][A-Za-z]*$")  # INFO WindowManager:
 _ACRONYM_FIRST = re.compile(r"[A-Z]{2,} [A-Z_-]{2,} .*[a-z]")
 _THING_IN_KEY = re.compile(rb"(?i)(?:app|application|resource|service|device|group|policy|role)[_.-]?$")
@@ -135,14 +136,23 @@ def _bare_name(found: Field) -> str:
     if found.is_delimited and found.value.islower():
         return found.value if people.could_be_person(found.value) and people.is_familiar(found.value) else ""
     name = _possible_name(found)
-    if not name or people.is_familiar(name):
+    if not name or (people.is_familiar(name) and not _is_named_after_person(name, found)):
         return name
     if not found.is_delimited:
         return name if people.is_full_name(name) else ""
+    if _VALUE_NEXT.match(found.text, found.value_end):
+        return ""
     around = _object_around(found)
     if not people.is_full_name(name) and _has_id_of_thing(around):
         around = around.replace(b"user_id", b"").replace(b"userid", b"")  # The user who made it.
     return name if _speaks_of_person(around) else ""
+
+
+def _is_named_after_person(name: str, found: Field) -> bool:
+    """A Victoria Sponge, with its price."""
+    first, *others = name.lower().split(" ")
+    may_be_word = first in lexicon.ALSO_WORDS and lexicon.SURNAMES.isdisjoint(others)
+    return may_be_word and _speaks_of_goods(_object_around(found))
 
 
 def _object_around(found: Field) -> bytes:

@@ -17,14 +17,14 @@ _LINES = "work|home|office|direct|private|daytime|evening|emergency|callback|cal
 # These also stand before numbers that are no phones, so no other words may come between.
 PHONE_PHRASES = (
     r"(?:\b(?:[Cc]all|[Cc]ontact:?)(?: [A-Z][a-z]+){1,3}(?: at| on)?"
-    r"|\b(?i:(?:call|dial|ring|rang|text|contact|reach|message|answer|sms|in touch|available|speak|talk"
-    r"|hold of|back to)(?:ed|ing|s|able|back)?(?: [a-z'-]+){0,5}"
+    r"|\b(?i:(?:call|dial|ring|rang|rung|ping|text|contact|reach|message|answer|sms|in touch|available"
+    r"|speak|talk|hold of|back to)(?:ed|ing|s|able|back)?(?: [a-z'-]+){0,5}"
     r" (?:at|on|via|me|us|him|her|them|back|from|to)(?: is)?"
     r"|callback[\\\x22']*[:=]|call(?:ed|ing)?|dial(?:l?ed|l?ing)?|ring|sms|contact|text|wa\.me/|(?:to|from)_number"
     rf"|(?:my|his|her|your|their|our|new|old|best|registered|'s|{_LINES}) (?:number|line|no)(?: is|'s)?"
     r"|(?:code|otp)(?: was| is)? (?:sent|goes) to|us at|number for (?:me|him|her|them|us) is"
     r"|mich unter|uns unter|joindre au|(?:en|in|)quiries|queries)"
-    r"|\b(?:Desk|Office|Home|Work|T|M|P|H/?P):|\bDirect"
+    r"|\b(?:Desk|Office|Home|Work|T|M|P|H/?P):|\bhp|\bDirect"
     "|(?:联系|聯絡|聯繫|联络|連絡)(?:人)?|打给|打給|打|拨|撥|回电|回電|洽詢|請洽|電洽|客服|找我|(?:短信|簡訊)(?:通知)?|行動"
     "|手提|主叫|被叫|(?:的|新|留)(?:号码|號碼))"
 )

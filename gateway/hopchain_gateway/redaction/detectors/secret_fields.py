@@ -32,6 +32,7 @@ _PROSE = re.compile(
 _OBJECT = re.compile(r"\w*[Tt]oken\{.*|(?:[a-z]+\.){2}[A-Za-z.]+(?:[@/].*)?")  # As Java prints one.
 _DIGEST = re.compile(r"(?:hmac-)?sha\d{1,3}:[0-9a-f]+")  # What a log holds in a token's place.
 _BASE64 = re.compile(r"(?=.*[A-Z])(?=.*[a-z])[A-Za-z\d+/]{40,}={0,2}")
+_COOKIES = re.compile(r"(?=.*=[^\s;]{12})[\w.-]+=[^\s;]*; ")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Z])(?!\w+[=:])[!-~]{8,}")
 # Letters and digits that follow no word's or identifier's pattern.
 _JUMBLED = re.compile(
@@ -57,6 +58,11 @@ def _token(found: Field) -> str:
     secret = _secret(found)
     is_random = len(secret) >= 12 and " " not in secret and not _WORD.fullmatch(secret)
     return secret if is_random and not _OBJECT.fullmatch(secret) else ""
+
+
+def _cookies(found: Field) -> str:
+    """Any of several may be the session's."""
+    return found.value if _COOKIES.match(found.value) else ""
 
 
 def _spoken_password(found: Field) -> str:
@@ -90,6 +96,7 @@ def _pass(found: Field) -> str:
 DETECTORS = (
     field("secret", PASSWORD_WORDS + _VARIANT, _secret),
     field("secret", _TOKEN_WORDS, _token, rf'{OPENING}[^\s"]{{12}}'),
+    field("secret", "(?i:cookie)", _cookies, rf"{OPENING}[\w.-]+="),
     field("secret", "(?i:password|passphrase|api key)", _spoken_password, joiner=" is:? | was "),
     field("secret", _SPOKEN_WORDS, _random_word, r"[!-~]{0,12}[\dA-Z]", joiner=" "),
     field(

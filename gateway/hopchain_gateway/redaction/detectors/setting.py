@@ -20,18 +20,22 @@ class Setting(IntEnum):
 _RECORDS = (
     "order|ord|invoice|inv|trace|span|txn|tx|tracking|shipment|ticket|sku|isbn|ean|upc|imei|serial|hash|sha"
     "|commit|checksum|etag|uuid|guid|version|rev|revision|build|batch|port|range|block|blk|run|job|parcel"
-    "|po|lot|gtin|barcode|cursor|订单|訂單|发票|發票"
+    "|po|lot|gtin|barcode|cursor|snapshot|rrn|consignment|订单|訂單|发票|發票"
 )
 # These also name fields that hold free text, so they count only with "id" or the like after them.
-_EVENTS = "transaction|trade|request|req|session|event|msg|message|correlation|flow|交易|流水|单|單"
-_OWNERS = "id|uid|ref|reference|key|account|acct|tenant|project|item|product|merchant|mid"
+_EVENTS = (
+    "transaction|trade|request|req|session|event|msg|message|correlation|flow|sequence|exec|交易|流水|单|單"
+)
+_OWNERS = "id|uid|ref|reference|key|account|acct|tenant|project|item|product|merchant|mid|claim"
 _MEASURES = (
     "ts|timestamp|time|epoch|duration|latency|elapsed|took|uptime|bytes|size|length|count|total"
     "|amount|balance|price|seq|sequence|offset|nonce|seed|crc|pid|tid|inode|cursor|lsn|rss|memory|lag"
-    "|时间戳|金额|金額|大小|偏移量"
+    "|hash|字节数|时间戳|金额|金額|大小|偏移量"
 )
 _NUMBER_WORDS = "id|ids|no|nr|num|number|ref|reference|code|号|號|编号|編號|号码|號碼|序号|序號"
-_SERIES = "sizes|lengths|counts|totals|buckets|samples|latencies|durations|timings|offsets|ports|pids|rows"
+_SERIES = (
+    "tokens|sizes|lengths|counts|totals|buckets|samples|latencies|durations|timings|offsets|ports|pids|rows"
+)
 
 
 def _word_set(*alternatives: str) -> frozenset[bytes]:
