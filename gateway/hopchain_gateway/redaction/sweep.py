@@ -1,6 +1,8 @@
 """One pass over a text that calls each detector only where it may find something."""
 
+import time
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import NamedTuple
 
 import msgspec
@@ -13,6 +15,11 @@ Span = tuple[int, int, str, int]
 Otherwise the value is looked for in the rest of the message, and the last item is the end of its label, or
 any offset of the value but 0 if it has none.
 """
+
+# RE2 lets go of the interpreter's lock too briefly for the event loop to take it, yet that restarts the wait
+# after which the loop would demand it. So a thread that stops often must step aside now and then.
+_STOPS_PER_TURN = 128
+_stops = count()
 
 _MOST_CONTEXT = 3
 """How far a trigger that takes in what precedes its value may start within the value before."""
@@ -65,6 +72,8 @@ class Sweep:
         size, taken = len(text), 0
         start, end = search(text, 0, size)[0]
         while start >= 0:
+            if not next(_stops) % _STOPS_PER_TURN:
+                time.sleep(0)
             is_free = start >= taken
             # A candidate that fails its checksum must not hide one that overlaps it, so every trigger that
             # matches here gets its turn, and the search goes on from the next byte.
