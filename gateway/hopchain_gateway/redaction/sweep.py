@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from itertools import count
+from threading import current_thread, main_thread
 from typing import NamedTuple
 
 import msgspec
@@ -72,7 +73,7 @@ class Sweep:
         size, taken = len(text), 0
         start, end = search(text, 0, size)[0]
         while start >= 0:
-            if not next(_stops) % _STOPS_PER_TURN:
+            if not next(_stops) % _STOPS_PER_TURN and current_thread() is not main_thread():
                 time.sleep(0)
             is_free = start >= taken
             # A candidate that fails its checksum must not hide one that overlaps it, so every trigger that
